@@ -1,0 +1,70 @@
+//! Events, and the order of those that fall on one node at one instant.
+
+use crate::packet::Packet;
+use crate::random::mix;
+use crate::units::Time;
+
+/// Why a node wakes. The high four bits are the class: flow control, arrival, timer and transmit run in that order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Cause {
+    PauseFrame = 0x00,
+    PauseExpiry = 0x01,
+    Frame = 0x10,
+    /// The tail of a frame that a cut-through switch had to store.
+    FrameTail = 0x11,
+    PauseRefresh = 0x20,
+    ProgramTimer = 0x21,
+    AckTimer = 0x22,
+    CnpTimer = 0x23,
+    /// A message was posted to a queue pair that has failed.
+    Flush = 0x24,
+    Transmit = 0x30,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Event {
+    pub time: Time,
+    pub node: u32,
+    /// The port, queue pair or program concerned.
+    pub index: u32,
+    pub packet: Packet,
+    pub cause: Cause,
+}
+
+impl Event {
+    const INDEX_BITS: u32 = 28;
+
+    #[inline]
+    pub fn timer(time: Time, node: u32, cause: Cause, index: u32) -> Event {
+        Event { time, node, index, cause, packet: Packet::default() }
+    }
+
+    /// Orders the events of one node and instant: by class, then by a shuffle that changes with the instant, so that
+    /// no port wins every tie. The shuffle is a bijection of cause and index, so only duplicates compare equal.
+    /// Takes 34 bits.
+    #[inline]
+    pub fn rank(&self, salt: u64) -> u64 {
+        let key = ((self.time.0 ^ salt).wrapping_add(u64::from(self.node) << 40)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let slot = u32::from(self.cause as u8) << Self::INDEX_BITS | self.index;
+        let mut shuffled = (slot ^ (key >> 32) as u32).wrapping_mul(0x7feb_352d);
+        shuffled = (shuffled ^ (shuffled >> 15)).wrapping_mul(0x846c_a68b);
+        u64::from(self.cause as u8 >> 4) << 32 | u64::from(shuffled)
+    }
+
+    pub fn fold_into(&self, digest: u64) -> u64 {
+        let Packet { endpoint, sequence, word, length, flags, kind, .. } = self.packet;
+        let small = [self.index, endpoint, sequence, length.into(), flags.into(), kind as u32, self.cause as u32];
+        mix([digest, self.time.0, word].into_iter().chain(small.map(u64::from)))
+    }
+}
+
+#[test]
+fn ties_favour_no_port() {
+    let mut wins = [0; 5];
+    for instant in 0..50_000 {
+        let rank = |port: &u32| Event::timer(Time(instant * 334_240), 9, Cause::Frame, *port).rank(7);
+        wins[(0..5).min_by_key(rank).unwrap() as usize] += 1;
+    }
+    assert!(wins.iter().all(|count| (9_600..10_400).contains(count)), "{wins:?}");
+}

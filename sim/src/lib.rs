@@ -1,0 +1,23 @@
+//! The packet engine and its device models. It reads no file and no clock, and prints nothing.
+//!
+//! A caller describes a fabric and its host programs in a [`Setup`], and [`simulate`] returns the [`Observations`].
+
+pub mod congestion;
+mod engine;
+pub mod link;
+pub mod lone;
+pub mod nic;
+mod node;
+pub mod packet;
+pub mod probes;
+pub mod random;
+pub mod routes;
+mod run;
+pub mod setup;
+pub mod switch;
+pub mod transport;
+pub mod units;
+pub mod wire;
+
+pub use run::{Audit, Control, END_OF_TIME, Observations, Outcome, Progress, audit, simulate};
+pub use setup::Setup;

@@ -1,0 +1,225 @@
+//! One end of a full-duplex link, the same in a switch and in a NIC: it times frames, and sends and obeys pauses.
+
+mod loss;
+mod pause;
+mod scheduler;
+
+pub use loss::{Loss, LossPattern};
+pub use pause::{PauseTiming, QUANTUM_BYTES};
+pub(crate) use scheduler::Scheduler;
+pub use scheduler::Weights;
+
+use loss::LossProcess;
+use pause::{PauseReceiver, PauseSender};
+
+use crate::engine::{Agenda, Cause, Event};
+use crate::packet::{Kind, Packet};
+use crate::probes::{DropCause, DropCount, LinkCounters};
+use crate::setup::{Device, World};
+use crate::units::{ByteTime, Span, Time};
+
+/// A cut-through switch decides once it has this much of a frame.
+pub const CUT_THROUGH_BYTES: u32 = 64;
+
+pub(crate) struct Link {
+    pub busy_until: Time,
+    pub byte_time: ByteTime,
+    /// From when the peer has enough of a frame until it acts on it: propagation, and a switch's pipeline.
+    delay: Span,
+    peer: u32,
+    peer_port: u32,
+    wire_bytes: u64,
+    /// Other frames, then data frames.
+    frames: [u64; 2],
+    /// The mask of priorities that the peer has stopped.
+    pub paused: u8,
+    /// Whether a pause frame waits to be sent.
+    pub signal_due: bool,
+    lossy: bool,
+    peer_cuts_through: bool,
+    gap: u16,
+    rare: Box<Rare>,
+}
+
+/// State that most frames never touch.
+struct Rare {
+    node: u32,
+    port: u32,
+    /// Propagation, and the peer's response to a pause.
+    pause_delay: Span,
+    pause_length: u16,
+    sender: PauseSender,
+    receiver: PauseReceiver,
+    loss: Option<LossProcess>,
+    drops: Vec<DropCount>,
+    scheduler: Scheduler,
+}
+
+impl Link {
+    pub fn new(world: &World, node: u32, port: u32) -> Link {
+        let spec = world.port(node, port);
+        let (ours, theirs) = (world.profile_of(spec), world.profile_of(world.port(spec.peer, spec.peer_port)));
+        let (pipeline, peer_cuts_through) = match &world.nodes[spec.peer as usize].device {
+            Device::Switch(switch) => (switch.latency, switch.cut_through),
+            Device::Host(_) => (Span::ZERO, false),
+        };
+        // PFC and 802.3x frames have different opcodes, and a port ignores the one that it is not set for.
+        let obeyed = if ours.global_pause == theirs.global_pause { ours.lossless } else { 0 };
+        let entity = u64::from(node) << 32 | u64::from(port);
+        Link {
+            busy_until: Time::ZERO,
+            byte_time: ByteTime::at(spec.rate),
+            delay: spec.delay + pipeline,
+            peer: spec.peer,
+            peer_port: spec.peer_port,
+            wire_bytes: 0,
+            frames: [0; 2],
+            paused: 0,
+            signal_due: false,
+            lossy: !spec.losses.is_empty(),
+            peer_cuts_through,
+            gap: world.framing.gap,
+            rare: Box::new(Rare {
+                node,
+                port,
+                pause_delay: spec.delay + theirs.pause_response,
+                pause_length: world.framing.pause_frame,
+                sender: PauseSender::new(ours.pause_timing, spec.rate),
+                receiver: PauseReceiver::new(obeyed),
+                loss: LossProcess::new(&spec.losses, world.seed, entity),
+                drops: Vec::new(),
+                scheduler: Scheduler::new(ours.weights),
+            }),
+        }
+    }
+
+    #[inline]
+    pub fn wire_length(&self, packet: &Packet) -> u32 {
+        u32::from(packet.length) + u32::from(self.gap)
+    }
+
+    /// Starts a frame on the idle link, and posts its arrival.
+    #[inline(always)]
+    pub fn send(&mut self, now: Time, packet: Packet, priority: u8, agenda: &mut impl Agenda) {
+        let wire = self.wire_length(&packet);
+        self.busy_until = now + self.byte_time.of(wire);
+        self.wire_bytes += u64::from(wire);
+        self.frames[usize::from(packet.kind.is_data())] += 1;
+        if self.lossy && self.loses(now, wire, priority) {
+            return;
+        }
+        let seen =
+            if self.peer_cuts_through { now + self.byte_time.of(wire.min(CUT_THROUGH_BYTES)) } else { self.busy_until };
+        agenda.schedule(Event {
+            time: seen + self.delay,
+            node: self.peer,
+            index: self.peer_port,
+            cause: Cause::Frame,
+            packet,
+        });
+    }
+
+    #[cold]
+    fn loses(&mut self, now: Time, wire: u32, priority: u8) -> bool {
+        let lost = self.rare.loss.as_mut().is_some_and(|loss| loss.strikes(now, wire));
+        if lost {
+            self.count_drop(DropCause::LinkLoss, priority);
+        }
+        lost
+    }
+
+    /// Chooses among the priorities in the non-empty mask `ready`.
+    #[inline]
+    pub fn choose(&mut self, ready: u8) -> u8 {
+        if ready.is_power_of_two() { ready.trailing_zeros() as u8 } else { self.rare.scheduler.choose(ready) }
+    }
+
+    /// Charges a frame to its priority, if [`Link::choose`] had to pass over another.
+    #[inline]
+    pub fn charge(&mut self, ready: u8, priority: u8, packet: &Packet) {
+        if !ready.is_power_of_two() {
+            let wire = self.wire_length(packet);
+            self.rare.scheduler.charge(priority, wire);
+        }
+    }
+
+    /// Sets which priorities the peer should hold back. The owner must then wake the port if `signal_due` is set.
+    pub fn request_pause(&mut self, now: Time, priorities: u8) {
+        self.signal_due = self.rare.sender.request(now, priorities);
+    }
+
+    /// Starts the waiting pause frame on the idle link.
+    #[inline(never)]
+    pub fn send_signal(&mut self, now: Time, agenda: &mut impl Agenda) {
+        self.signal_due = false;
+        let signal = self.rare.sender.send(now);
+        if let Some(time) = signal.arm_refresh {
+            agenda.schedule(Event::timer(time, self.rare.node, Cause::PauseRefresh, self.rare.port));
+        }
+        let packet = Packet {
+            kind: Kind::Pause,
+            length: self.rare.pause_length,
+            sequence: signal.priorities.into(),
+            word: signal.hold.map_or(u64::MAX, |hold| hold.0),
+            ..Packet::default()
+        };
+        let wire = self.wire_length(&packet);
+        self.busy_until = now + self.byte_time.of(wire);
+        self.wire_bytes += u64::from(wire);
+        // Nothing would ever repair the loss of a frame that is neither refreshed nor timed.
+        if self.lossy && signal.hold.is_some() && self.loses(now, wire, 0) {
+            return;
+        }
+        let time = self.busy_until + self.rare.pause_delay;
+        agenda.schedule(Event { time, node: self.peer, index: self.peer_port, cause: Cause::PauseFrame, packet });
+    }
+
+    /// Handles a pause frame, its expiry or its refresh. Afterwards the port may have something to send.
+    #[inline(never)]
+    pub fn on_flow_control(&mut self, event: &Event, agenda: &mut impl Agenda) {
+        let Rare { sender, receiver, .. } = &mut *self.rare;
+        let (now, packet) = (event.time, &event.packet);
+        let (timer, cause) = match event.cause {
+            Cause::PauseFrame => {
+                let until = Time(now.0.saturating_add(packet.word));
+                (receiver.on_frame(now, packet.sequence as u8, until), Cause::PauseExpiry)
+            }
+            Cause::PauseExpiry => (receiver.on_timer(now), Cause::PauseExpiry),
+            _ => (sender.on_timer(now), Cause::PauseRefresh),
+        };
+        self.paused = receiver.paused();
+        self.signal_due = sender.is_due();
+        if let Some(time) = timer {
+            agenda.schedule(Event::timer(time, event.node, cause, event.index));
+        }
+    }
+
+    /// The priorities that this end has kept paused for so long that the peer must have stopped, and will stay stopped.
+    pub fn firmly_pausing(&self, now: Time) -> u8 {
+        let longest_wait = self.byte_time.of(u16::MAX.into());
+        self.rare.sender.held_for(now, longest_wait + self.rare.pause_delay)
+    }
+
+    #[cold]
+    pub fn count_drop(&mut self, cause: DropCause, priority: u8) {
+        match self.rare.drops.iter_mut().find(|drop| (drop.cause, drop.priority) == (cause, priority)) {
+            Some(drop) => drop.frames += 1,
+            None => self.rare.drops.push(DropCount { cause, priority, frames: 1 }),
+        }
+    }
+
+    pub fn drops(&self) -> &[DropCount] {
+        &self.rare.drops
+    }
+
+    pub fn counters(&self, now: Time) -> LinkCounters {
+        LinkCounters {
+            wire_bytes: self.wire_bytes,
+            data_frames: self.frames[1],
+            control_frames: self.frames[0],
+            pauses_sent: self.rare.sender.pauses_sent,
+            paused: self.rare.receiver.time_paused(now),
+            drops: self.rare.drops.iter().map(|drop| drop.frames).sum(),
+        }
+    }
+}

@@ -1,0 +1,306 @@
+//! A host: its programs, and the NIC that turns their messages into packets on demand.
+
+mod port;
+mod program;
+mod queue_pair;
+mod receive;
+
+pub use program::{Program, Record, Verbs};
+
+use port::{Port, Turn};
+use program::Command;
+use queue_pair::QueuePair;
+
+use crate::engine::{Agenda, Cause, Event};
+use crate::link::Link;
+use crate::packet::flag;
+use crate::probes::EndpointTotals;
+use crate::setup::World;
+use crate::transport::{Message, Responder, Timeout};
+use crate::units::Time;
+
+#[derive(Clone, Debug, Default)]
+pub struct NicProfile {
+    /// Whether ACKs and CNPs are sent even into a paused priority.
+    pub acks_ignore_pause: bool,
+}
+
+/// A queue pair takes memory only from its first use until its last message ends.
+#[derive(Clone, Copy)]
+enum Residence {
+    Unused,
+    Open {
+        slot: u32,
+    },
+    /// The sequence that its responder expects, in case a request is repeated.
+    Closed {
+        expected: u64,
+    },
+}
+
+pub(crate) struct Host<'w> {
+    world: &'w World,
+    id: u32,
+    first_endpoint: u32,
+    ports: Vec<Port<'w>>,
+    /// For each of this host's endpoints.
+    endpoints: Vec<(Residence, EndpointTotals)>,
+    pairs: Vec<QueuePair<'w>>,
+    free_slots: Vec<u32>,
+    /// Payload received in order, by traffic.
+    delivered: Vec<(u16, u64)>,
+    /// Tags of messages that one packet has made whole; empty between events.
+    arrivals: Vec<u64>,
+    programs: Vec<Box<dyn Program>>,
+    verbs: Verbs,
+    running: usize,
+    finished_at: Time,
+}
+
+impl<'w> Host<'w> {
+    pub fn new(world: &'w World, id: u32, profile: &NicProfile, programs: Vec<Box<dyn Program>>) -> Host<'w> {
+        let [first, end] = [id, id + 1].map(|host| world.endpoints.partition_point(|endpoint| endpoint.host < host));
+        let ports = 0..world.nodes[id as usize].ports.len() as u32;
+        Host {
+            world,
+            id,
+            first_endpoint: first as u32,
+            ports: ports.map(|port| Port::new(world, id, port, profile.acks_ignore_pause)).collect(),
+            endpoints: vec![(Residence::Unused, EndpointTotals::default()); end - first],
+            pairs: Vec::with_capacity((end - first).min(2)),
+            free_slots: Vec::new(),
+            delivered: Vec::new(),
+            arrivals: Vec::new(),
+            running: programs.len(),
+            programs,
+            verbs: Verbs::default(),
+            finished_at: Time::ZERO,
+        }
+    }
+
+    /// The events that start this host's programs.
+    pub fn first_events(&self) -> impl Iterator<Item = Event> + use<> {
+        let id = self.id;
+        (0..self.programs.len() as u32).map(move |program| Event::timer(Time::ZERO, id, Cause::ProgramTimer, program))
+    }
+
+    #[inline(never)]
+    pub fn handle(&mut self, event: &Event, agenda: &mut impl Agenda) {
+        let (now, index) = (event.time, event.index);
+        match event.cause {
+            Cause::Frame | Cause::FrameTail => self.on_frame(now, &event.packet, agenda),
+            Cause::Transmit => self.on_transmit(now, index, agenda),
+            Cause::ProgramTimer => self.call(now, index as u16, agenda, |program, verbs| program.on_wake(verbs)),
+            Cause::AckTimer => self.on_ack_timer(now, index, agenda),
+            Cause::Flush => self.on_flush(now, index, agenda),
+            Cause::CnpTimer => self.on_cnp_timer(now, index, agenda),
+            Cause::PauseFrame | Cause::PauseExpiry | Cause::PauseRefresh => {
+                let port = &mut self.ports[index as usize];
+                port.link.on_flow_control(event, agenda);
+                port.wake_if_ready(now, agenda);
+            }
+        }
+    }
+
+    #[inline]
+    fn entry(&mut self, endpoint: u32) -> &mut (Residence, EndpointTotals) {
+        &mut self.endpoints[(endpoint - self.first_endpoint) as usize]
+    }
+
+    #[inline]
+    fn slot_if_open(&mut self, endpoint: u32) -> Option<u32> {
+        match self.entry(endpoint).0 {
+            Residence::Open { slot } => Some(slot),
+            Residence::Unused | Residence::Closed { .. } => None,
+        }
+    }
+
+    #[inline]
+    fn open(&mut self, endpoint: u32) -> u32 {
+        self.slot_if_open(endpoint).unwrap_or_else(|| self.allocate(endpoint))
+    }
+
+    #[inline(never)]
+    fn allocate(&mut self, endpoint: u32) -> u32 {
+        let responder = match self.entry(endpoint).0 {
+            Residence::Closed { expected } => Responder::finished(expected),
+            Residence::Unused | Residence::Open { .. } => Responder::default(),
+        };
+        let traffic = self.world.connection_profiles[self.world.endpoints[endpoint as usize].profile as usize].traffic;
+        let traffic_slot = self.delivered.iter().position(|entry| entry.0 == traffic).unwrap_or_else(|| {
+            self.delivered.push((traffic, 0));
+            self.delivered.len() - 1
+        });
+        let pair = QueuePair::new(self.world, endpoint, responder, traffic_slot as u16);
+        let slot = self.free_slots.pop().unwrap_or(self.pairs.len() as u32);
+        match self.pairs.get_mut(slot as usize) {
+            Some(old) => *old = pair,
+            None => self.pairs.push(pair),
+        }
+        self.entry(endpoint).0 = Residence::Open { slot };
+        slot
+    }
+
+    /// Hands a queue pair to its port if it has something to send, or frees it if it never will.
+    #[inline]
+    fn review(&mut self, now: Time, slot: u32, agenda: &mut impl Agenda) {
+        let pair = &mut self.pairs[slot as usize];
+        if pair.scheduled {
+            return;
+        }
+        if pair.has_packet() {
+            let port = &mut self.ports[pair.port as usize];
+            port.enlist(now, slot, pair);
+            port.wake_if_ready(now, agenda);
+        } else if let Some(expected) = pair.responder.finished_at().or(pair.retired.then_some(0))
+            && pair.requester.is_empty()
+        {
+            let endpoint = pair.endpoint;
+            self.entry(endpoint).0 = Residence::Closed { expected };
+            self.free_slots.push(slot);
+        }
+    }
+
+    #[inline]
+    fn on_transmit(&mut self, now: Time, index: u32, agenda: &mut impl Agenda) {
+        if !self.ports[index as usize].is_free_on_wake(now, agenda) {
+            return;
+        }
+        loop {
+            let port = &mut self.ports[index as usize];
+            let Some((turn, priority, eligible)) = port.next_turn(now, &mut self.pairs) else { break };
+            let (packet, slot) = match turn {
+                Turn::Reply(packet) => (packet, None),
+                Turn::Pair(slot) if self.pairs[slot as usize].has_packet() => {
+                    (self.pairs[slot as usize].next_packet(now), Some(slot))
+                }
+                // An ACK or a failure has taken away what it was waiting to send.
+                Turn::Pair(slot) => {
+                    self.pairs[slot as usize].scheduled = false;
+                    self.review(now, slot, agenda);
+                    continue;
+                }
+            };
+            port.link.charge(eligible, priority, &packet);
+            port.link.send(now, packet, priority, agenda);
+            if let Some(slot) = slot {
+                self.after_sending(now, slot, packet.has(flag::RESENT) && packet.kind.is_data(), agenda);
+            }
+            break;
+        }
+        self.ports[index as usize].wake_if_ready(now, agenda);
+    }
+
+    #[inline]
+    fn after_sending(&mut self, now: Time, slot: u32, resent: bool, agenda: &mut impl Agenda) {
+        let pair = &mut self.pairs[slot as usize];
+        let endpoint = pair.endpoint;
+        if !pair.ack_timer_pending
+            && let Some(deadline) = pair.requester.deadline()
+        {
+            pair.ack_timer_pending = true;
+            agenda.schedule(Event::timer(deadline, self.id, Cause::AckTimer, endpoint));
+        }
+        if pair.has_packet() {
+            self.ports[pair.port as usize].served(now, slot, pair);
+        } else {
+            pair.scheduled = false;
+            self.review(now, slot, agenda);
+        }
+        if resent {
+            self.entry(endpoint).1.retransmitted += 1;
+        }
+    }
+
+    fn on_ack_timer(&mut self, now: Time, endpoint: u32, agenda: &mut impl Agenda) {
+        let Some(slot) = self.slot_if_open(endpoint) else { return };
+        let pair = &mut self.pairs[slot as usize];
+        let timeout = pair.requester.on_timer(now, &pair.profile.reliability);
+        let deadline = pair.requester.deadline();
+        pair.ack_timer_pending = deadline.is_some();
+        if let Some(deadline) = deadline {
+            agenda.schedule(Event::timer(deadline, self.id, Cause::AckTimer, endpoint));
+        }
+        if matches!(timeout, Timeout::Retrying | Timeout::Failed) {
+            self.entry(endpoint).1.timeouts += 1;
+            self.report_completions(now, slot, agenda);
+            self.review(now, slot, agenda);
+        }
+    }
+
+    fn on_flush(&mut self, now: Time, endpoint: u32, agenda: &mut impl Agenda) {
+        if let Some(slot) = self.slot_if_open(endpoint) {
+            self.report_completions(now, slot, agenda);
+            self.review(now, slot, agenda);
+        }
+    }
+
+    #[inline]
+    fn report_completions(&mut self, now: Time, slot: u32, agenda: &mut impl Agenda) {
+        while let Some((message, succeeded)) = self.pairs[slot as usize].requester.take_completion() {
+            let pair = &mut self.pairs[slot as usize];
+            pair.retired |= message.last;
+            let endpoint = pair.endpoint;
+            if let Some(program) = self.world.endpoints[endpoint as usize].program {
+                self.call(now, program, agenda, |program, verbs| {
+                    program.on_completion(verbs, endpoint, message, succeeded)
+                });
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn call(
+        &mut self,
+        now: Time,
+        program: u16,
+        agenda: &mut impl Agenda,
+        call: impl FnOnce(&mut dyn Program, &mut Verbs),
+    ) {
+        self.verbs.now = now;
+        call(&mut *self.programs[usize::from(program)], &mut self.verbs);
+        let mut commands = std::mem::take(&mut self.verbs.commands);
+        for command in commands.drain(..) {
+            match command {
+                Command::Post { endpoint, message } => self.post(now, endpoint, message, agenda),
+                Command::WakeAt(time) => {
+                    agenda.schedule(Event::timer(time, self.id, Cause::ProgramTimer, program.into()))
+                }
+                Command::Finish => (self.running, self.finished_at) = (self.running - 1, now),
+            }
+        }
+        self.verbs.commands = commands;
+    }
+
+    fn post(&mut self, now: Time, endpoint: u32, message: Message, agenda: &mut impl Agenda) {
+        let slot = self.open(endpoint);
+        let pair = &mut self.pairs[slot as usize];
+        pair.requester.post(message, &pair.profile.reliability);
+        if pair.requester.has_failed() {
+            // The flush is reported by an event, so that no program is called from within itself.
+            agenda.schedule(Event::timer(now, self.id, Cause::Flush, endpoint));
+        }
+        self.review(now, slot, agenda);
+    }
+
+    pub fn link(&self, port: u32) -> &Link {
+        &self.ports[port as usize].link
+    }
+
+    /// When the last program finished, if all have.
+    pub fn finished_at(&self) -> Option<Time> {
+        (self.running == 0).then_some(self.finished_at)
+    }
+
+    pub fn delivered_by_traffic(&self) -> &[(u16, u64)] {
+        &self.delivered
+    }
+
+    pub fn endpoint_totals(&self) -> impl Iterator<Item = EndpointTotals> + '_ {
+        self.endpoints.iter().map(|entry| entry.1)
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.verbs.records
+    }
+}

@@ -1,0 +1,128 @@
+//! The live state of one endpoint: both halves of the transport, its pacing and its congestion feedback.
+
+use crate::congestion::{CongestionControl, Controller, Notification};
+use crate::packet::{Packet, flag};
+use crate::setup::{ConnectionProfile, World};
+use crate::transport::{Requester, Responder};
+use crate::units::{ByteTime, Span, Time};
+
+/// Bits in a byte, times picoseconds in a second.
+const BIT_PS: f64 = 8e12;
+
+pub(super) struct QueuePair<'w> {
+    pub profile: &'w ConnectionProfile,
+    pub endpoint: u32,
+    pub port: u32,
+    pub priority: u8,
+    /// Whether the port holds it, as ready or as waiting for its pace.
+    pub scheduled: bool,
+    pub ack_timer_pending: bool,
+    /// Set once the program's last message has ended.
+    pub retired: bool,
+    /// A mark has come that the next ACK will echo.
+    pub echo_due: bool,
+    /// A mark has come that a CNP will report at `cnp_allowed_at`.
+    pub cnp_due: bool,
+    responds_next: bool,
+    /// An index into the host's totals by traffic.
+    pub traffic_slot: u16,
+    pub envelope: Packet,
+    pub requester: Requester,
+    pub responder: Responder,
+    pub controller: Controller<'w>,
+    pub cnp_allowed_at: Time,
+    pace: Pace,
+}
+
+#[derive(Default)]
+struct Pace {
+    cap: Option<ByteTime>,
+    capped_until: Time,
+    last_start: Time,
+    last_wire_bytes: u32,
+    next_send: Time,
+    /// Whether `next_send` is only the time at which the rate may rise.
+    provisional: bool,
+}
+
+impl<'w> QueuePair<'w> {
+    pub fn new(world: &'w World, endpoint: u32, responder: Responder, traffic_slot: u16) -> QueuePair<'w> {
+        let end = &world.endpoints[endpoint as usize];
+        let profile = &world.connection_profiles[end.profile as usize];
+        let envelope = world.envelope(endpoint);
+        let port = world.egress_port(end.host, &envelope);
+        let spec = world.port(end.host, port);
+        QueuePair {
+            profile,
+            endpoint,
+            port,
+            priority: world.profile_of(spec).classifier.priority(profile.marking),
+            scheduled: false,
+            ack_timer_pending: false,
+            retired: false,
+            echo_due: false,
+            cnp_due: false,
+            responds_next: false,
+            traffic_slot,
+            envelope,
+            requester: Requester::default(),
+            responder,
+            controller: Controller::new(&profile.algorithm, spec.rate),
+            cnp_allowed_at: Time::ZERO,
+            pace: Pace { cap: profile.max_rate.map(ByteTime::at), ..Pace::default() },
+        }
+    }
+
+    #[inline]
+    pub fn has_packet(&self) -> bool {
+        self.requester.has_packet() || self.responder.has_packet()
+    }
+
+    /// Makes the next packet, and sets when the one after may start. Requests and Read Responses take turns.
+    #[inline]
+    pub fn next_packet(&mut self, now: Time) -> Packet {
+        let rules = &self.profile.reliability;
+        let responds = self.responder.has_packet() && (self.responds_next || !self.requester.has_packet());
+        self.responds_next = !responds;
+        let mut packet =
+            if responds { self.responder.next_packet(rules) } else { self.requester.next_packet(now, rules) };
+        if packet.kind.is_data() && self.profile.notification != Notification::None {
+            packet.flags |= flag::ECN_CAPABLE;
+        }
+        let wire_bytes = u32::from(packet.length) + u32::from(rules.framing.gap);
+        let capped_until = now + self.pace.cap.map_or(Span::ZERO, |cap| cap.of(packet.payload()));
+        self.pace = Pace { capped_until, last_start: now, last_wire_bytes: wire_bytes, ..self.pace };
+        self.controller.on_sent(now, wire_bytes);
+        let due = self.set_pace(now);
+        if !responds {
+            self.requester.request_ack_if_slow(&mut packet, due, rules);
+        }
+        packet.addressed_as(&self.envelope)
+    }
+
+    /// The gap after a packet is fixed as it is sent, unless the rate is due to rise before the gap ends.
+    /// Returns when the next packet is due if it does not.
+    #[inline]
+    fn set_pace(&mut self, now: Time) -> Time {
+        let pace = &mut self.pace;
+        let (due, review_at) = match self.controller.allowance(now) {
+            Some(limit) => {
+                let gap = Span((f64::from(pace.last_wire_bytes) * BIT_PS / limit.bits_per_second) as u64);
+                (pace.capped_until.max(pace.last_start + gap), limit.review_at)
+            }
+            None => (pace.capped_until, Time::NEVER),
+        };
+        pace.provisional = review_at < due;
+        pace.next_send = due.min(review_at);
+        due
+    }
+
+    /// The time before which nothing may be sent. If it is later than `now`, ask again then.
+    #[inline]
+    pub fn next_send(&mut self, now: Time) -> Time {
+        if self.pace.provisional && self.pace.next_send <= now {
+            self.set_pace(now);
+        }
+        self.pace.next_send
+    }
+}

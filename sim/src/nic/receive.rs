@@ -1,0 +1,150 @@
+//! What a NIC does with an arriving packet.
+
+use super::Host;
+use super::port::Port;
+use crate::congestion::{CongestionControl, Notification};
+use crate::engine::{Agenda, Cause, Event};
+use crate::packet::{Kind, Packet, flag};
+use crate::transport::Replies;
+use crate::units::Time;
+
+/// Carries out a responder's decisions.
+struct Outcome<'a, 'w, A> {
+    now: Time,
+    envelope: Packet,
+    /// Set if the next reply should echo a mark.
+    echo: &'a mut bool,
+    port: &'a mut Port<'w>,
+    agenda: &'a mut A,
+    delivered: u64,
+    arrivals: &'a mut Vec<u64>,
+}
+
+impl<A: Agenda> Replies for Outcome<'_, '_, A> {
+    #[inline]
+    fn reply(&mut self, mut packet: Packet) {
+        if std::mem::take(self.echo) {
+            packet.flags |= flag::ECN_ECHO;
+        }
+        self.port.send_reply(self.now, packet.addressed_as(&self.envelope), self.agenda);
+    }
+
+    #[inline]
+    fn deliver(&mut self, bytes: u64) {
+        self.delivered += bytes;
+    }
+
+    fn arrive(&mut self, last: &Packet) {
+        self.arrivals.push(last.word);
+    }
+}
+
+impl Host<'_> {
+    #[inline]
+    pub(super) fn on_frame(&mut self, now: Time, packet: &Packet, agenda: &mut impl Agenda) {
+        let slot = match packet.kind {
+            Kind::Write | Kind::Send | Kind::ReadRequest => self.open(packet.endpoint),
+            _ => match self.slot_if_open(packet.endpoint) {
+                Some(slot) => slot,
+                None => return,
+            },
+        };
+        if packet.has(flag::ECN_MARKED) {
+            self.on_mark(now, slot, packet.kind, agenda);
+        }
+        let pair = &mut self.pairs[slot as usize];
+        let rules = &pair.profile.reliability;
+        if packet.kind == Kind::Cnp || packet.has(flag::ECN_ECHO) {
+            pair.controller.on_cnp(now);
+            self.endpoints[(packet.endpoint - self.first_endpoint) as usize].1.cnps += 1;
+        }
+        match packet.kind {
+            Kind::Write | Kind::Send | Kind::ReadRequest => self.on_request(now, slot, packet, agenda),
+            Kind::Ack => pair.requester.on_ack(now, packet, rules),
+            Kind::Nak => pair.requester.on_nak(now, packet, rules),
+            Kind::ReadResponse => {
+                let bytes = pair.requester.on_read_response(now, packet, rules);
+                self.count_delivery(now, slot, bytes);
+            }
+            Kind::Cnp | Kind::Pause => {}
+        }
+        self.report_completions(now, slot, agenda);
+        self.review(now, slot, agenda);
+    }
+
+    #[inline]
+    fn on_request(&mut self, now: Time, slot: u32, packet: &Packet, agenda: &mut impl Agenda) {
+        let pair = &mut self.pairs[slot as usize];
+        let mut outcome = Outcome {
+            now,
+            envelope: pair.envelope,
+            echo: &mut pair.echo_due,
+            port: &mut self.ports[pair.port as usize],
+            agenda,
+            delivered: 0,
+            arrivals: &mut self.arrivals,
+        };
+        pair.responder.on_request(packet, &pair.profile.reliability, &mut outcome);
+        let delivered = outcome.delivered;
+        self.count_delivery(now, slot, delivered);
+        if !self.arrivals.is_empty() {
+            self.report_arrivals(now, packet.endpoint, agenda);
+        }
+    }
+
+    #[inline]
+    fn count_delivery(&mut self, now: Time, slot: u32, bytes: u64) {
+        if bytes > 0 {
+            let pair = &self.pairs[slot as usize];
+            self.delivered[usize::from(pair.traffic_slot)].1 += bytes;
+            let totals = &mut self.entry(pair.endpoint).1;
+            totals.delivered += bytes;
+            totals.last_delivery = now;
+        }
+    }
+
+    fn report_arrivals(&mut self, now: Time, endpoint: u32, agenda: &mut impl Agenda) {
+        if let Some(program) = self.world.endpoints[endpoint as usize].program {
+            for index in 0..self.arrivals.len() {
+                let tag = self.arrivals[index];
+                self.call(now, program, agenda, |program, verbs| program.on_arrival(verbs, endpoint, tag));
+            }
+        }
+        self.arrivals.clear();
+    }
+
+    #[inline(never)]
+    fn on_mark(&mut self, now: Time, slot: u32, kind: Kind, agenda: &mut impl Agenda) {
+        let pair = &mut self.pairs[slot as usize];
+        match pair.profile.notification {
+            Notification::None => {}
+            // Read Responses draw no ACK that could carry the echo.
+            Notification::Echo if kind == Kind::ReadResponse => self.send_cnp(now, slot, agenda),
+            Notification::Echo => pair.echo_due = true,
+            Notification::Cnp { .. } if now >= pair.cnp_allowed_at && !pair.cnp_due => self.send_cnp(now, slot, agenda),
+            Notification::Cnp { deferred, .. } => {
+                if deferred && !std::mem::replace(&mut pair.cnp_due, true) {
+                    agenda.schedule(Event::timer(pair.cnp_allowed_at, self.id, Cause::CnpTimer, pair.endpoint));
+                }
+            }
+        }
+    }
+
+    pub(super) fn on_cnp_timer(&mut self, now: Time, endpoint: u32, agenda: &mut impl Agenda) {
+        if let Some(slot) = self.slot_if_open(endpoint)
+            && std::mem::take(&mut self.pairs[slot as usize].cnp_due)
+        {
+            self.send_cnp(now, slot, agenda);
+        }
+    }
+
+    fn send_cnp(&mut self, now: Time, slot: u32, agenda: &mut impl Agenda) {
+        let pair = &mut self.pairs[slot as usize];
+        let mut cnp = pair.profile.reliability.framing.packet(Kind::Cnp, 0, 0, 0, 0).addressed_as(&pair.envelope);
+        if let Notification::Cnp { marking, interval, .. } = pair.profile.notification {
+            cnp.marking = marking;
+            pair.cnp_allowed_at = now + interval;
+        }
+        self.ports[pair.port as usize].send_reply(now, cnp, agenda);
+    }
+}

@@ -1,0 +1,103 @@
+//! What crosses a link.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Kind {
+    #[default]
+    Write,
+    Send,
+    ReadResponse,
+    /// `word` is the number of bytes asked for.
+    ReadRequest,
+    /// `sequence` is the next one that the responder expects.
+    Ack,
+    /// As `Ack`. With selective recovery, `word` packs the first and the last missing sequence.
+    Nak,
+    Cnp,
+    /// `sequence` is the mask of paused priorities, and `word` the time for which they stop, in ps.
+    Pause,
+}
+
+impl Kind {
+    #[inline]
+    pub fn is_data(self) -> bool {
+        self as u8 <= Kind::ReadResponse as u8
+    }
+}
+
+/// Bits of [`Packet::flags`].
+pub mod flag {
+    pub const FIRST: u16 = 1;
+    pub const LAST: u16 = 1 << 1;
+    pub const ACK_REQUEST: u16 = 1 << 2;
+    pub const ECN_CAPABLE: u16 = 1 << 3;
+    pub const ECN_MARKED: u16 = 1 << 4;
+    /// On an ACK: some packet since the last ACK was marked.
+    pub const ECN_ECHO: u16 = 1 << 5;
+    pub const RESENT: u16 = 1 << 6;
+    /// Sent after a timeout, to make the responder list all that it lacks.
+    pub const PROBE: u16 = 1 << 7;
+    /// Ends the connection's last message, so the responder may give up its state.
+    pub const FINAL: u16 = 1 << 8;
+}
+
+/// The two fields from which a port may take a packet's priority.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Marking {
+    pub dscp: u8,
+    /// Zero on an untagged frame.
+    pub pcp: u8,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Packet {
+    /// The host addressed.
+    pub destination: u32,
+    /// The queue pair addressed. It also names the source, through [`crate::setup::Endpoint`].
+    pub endpoint: u32,
+    /// The low 32 bits of the sequence number.
+    pub sequence: u32,
+    /// What switches hash; see [`crate::routes::PathHash`].
+    pub entropy: u32,
+    /// The message's tag on data; otherwise as [`Kind`] says.
+    pub word: u64,
+    /// Frame length: what a buffer holds, without preamble and gap.
+    pub length: u16,
+    pub flags: u16,
+    pub marking: Marking,
+    pub kind: Kind,
+    /// Bytes of the frame that are not payload.
+    pub overhead: u8,
+}
+
+const _: () = assert!(size_of::<Packet>() == 32);
+
+impl Packet {
+    #[inline]
+    pub fn has(&self, flags: u16) -> bool {
+        self.flags & flags != 0
+    }
+
+    #[inline]
+    pub(crate) fn addressed_as(self, envelope: &Packet) -> Packet {
+        let Packet { destination, endpoint, entropy, marking, .. } = *envelope;
+        Packet { destination, endpoint, entropy, marking, ..self }
+    }
+
+    #[inline]
+    pub fn payload(&self) -> u32 {
+        u32::from(self.length) - u32::from(self.overhead)
+    }
+}
+
+/// The full sequence number that ends in `low` and lies nearest to `near`.
+#[inline]
+pub(crate) fn unwrap_sequence(low: u32, near: u64) -> u64 {
+    near.wrapping_add_signed(i64::from(low.wrapping_sub(near as u32) as i32))
+}
+
+#[test]
+fn sequences_unwrap_across_the_32_bit_boundary() {
+    assert_eq!(unwrap_sequence(3, (1 << 32) - 2), (1 << 32) + 3);
+    assert_eq!(unwrap_sequence(u32::MAX, (1 << 32) + 5), (1 << 32) - 1);
+}

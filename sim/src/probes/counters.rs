@@ -1,0 +1,113 @@
+//! Running totals that devices keep.
+
+use crate::units::{Span, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DropCause {
+    /// A lossless frame found its port's headroom full.
+    Headroom,
+    /// A lossless frame found the headroom pool of all ports full.
+    SharedHeadroom,
+    /// A lossy frame found its egress queue at its limit.
+    EgressLimit,
+    /// A lossy frame found no free cell.
+    PoolFull,
+    LinkLoss,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DropCount {
+    pub cause: DropCause,
+    pub priority: u8,
+    pub frames: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LinkCounters {
+    /// All frames sent, with preamble and gap.
+    pub wire_bytes: u64,
+    pub data_frames: u64,
+    /// ACKs, NAKs, CNPs and Read Requests.
+    pub control_frames: u64,
+    pub pauses_sent: u64,
+    /// Time for which the peer held back at least one priority.
+    pub paused: Span,
+    pub drops: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PortTotals {
+    pub link: LinkCounters,
+    pub marks: u64,
+    pub drops: Vec<DropCount>,
+    pub peak_headroom: u32,
+    /// These three leave out the warm-up.
+    pub wire_bytes_measured: u64,
+    pub peak_queue: u32,
+    pub queue_byte_picos: u128,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct EndpointTotals {
+    /// Payload that this end received in order.
+    pub delivered: u64,
+    pub last_delivery: Time,
+    pub retransmitted: u64,
+    /// CNPs and echoed marks that this end received.
+    pub cnps: u64,
+    pub timeouts: u32,
+}
+
+/// The egress queue of a port, all priorities together. The frame on the wire is not part of it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct QueueMeter {
+    /// Departure times less arrival times, each weighted by bytes. It wraps while frames wait.
+    byte_picos: u128,
+    bytes: u32,
+    peak: u32,
+    pub marks: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct QueueReading {
+    /// Since the reading before.
+    pub peak: u32,
+    pub byte_picos: u128,
+    pub marks: u64,
+    pub peak_headroom: u32,
+}
+
+impl QueueMeter {
+    #[inline]
+    pub fn add(&mut self, now: Time, bytes: u32) {
+        self.byte_picos = self.byte_picos.wrapping_sub(u128::from(now.0) * u128::from(bytes));
+        self.bytes += bytes;
+        self.peak = self.peak.max(self.bytes);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, now: Time, bytes: u32) {
+        self.byte_picos = self.byte_picos.wrapping_add(u128::from(now.0) * u128::from(bytes));
+        self.bytes -= bytes;
+    }
+
+    pub fn read(&mut self, now: Time) -> QueueReading {
+        QueueReading {
+            peak: std::mem::replace(&mut self.peak, self.bytes),
+            byte_picos: self.byte_picos.wrapping_add(u128::from(now.0) * u128::from(self.bytes)),
+            marks: self.marks,
+            peak_headroom: 0,
+        }
+    }
+}
+
+#[test]
+fn the_meter_integrates_depth_over_time() {
+    let mut meter = QueueMeter::default();
+    meter.add(Time(10), 100);
+    meter.add(Time(20), 50);
+    meter.remove(Time(30), 100);
+    let reading = meter.read(Time(50));
+    assert_eq!((reading.peak, reading.byte_picos), (150, 100 * 20 + 50 * 30));
+    assert_eq!(meter.read(Time(60)).peak, 50);
+}

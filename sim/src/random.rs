@@ -1,0 +1,31 @@
+//! One random stream per seed, entity and purpose, so that changing one setting leaves other draws as they were.
+
+use rand::SeedableRng;
+pub use rand::rngs::Xoshiro256PlusPlus as Stream;
+
+/// What a stream decides. The numbers are part of every result: never renumber them.
+#[derive(Clone, Copy, Debug)]
+pub enum Purpose {
+    Ties = 1,
+    Marking = 2,
+    Loss = 3,
+    Hashing = 4,
+    Traffic = 5,
+}
+
+/// The SplitMix64 finaliser: a bijection in which every input bit moves every output bit.
+#[inline]
+pub fn scramble(mut word: u64) -> u64 {
+    word = (word ^ (word >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    word = (word ^ (word >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    word ^ (word >> 31)
+}
+
+/// Folds words into one, the same on every platform.
+pub fn mix(words: impl IntoIterator<Item = u64>) -> u64 {
+    words.into_iter().fold(0, |state, word| scramble(state.wrapping_add(0x9e37_79b9_7f4a_7c15) ^ word))
+}
+
+pub fn stream(seed: u64, entity: u64, purpose: Purpose) -> Stream {
+    Stream::seed_from_u64(mix([seed, entity, purpose as u64]))
+}

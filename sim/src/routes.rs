@@ -1,0 +1,107 @@
+//! Forwarding tables, and the hash that picks among equal paths.
+
+use crate::packet::Packet;
+use crate::random::{Purpose, mix, scramble};
+use crate::setup::Endpoint;
+
+/// Where a host is found.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Attachment {
+    /// Hosts that hang on one switch share a group, and so a column of the table.
+    pub group: u32,
+    /// The port of that switch which leads to the host.
+    pub last_port: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Routes {
+    pub attachments: Vec<Attachment>,
+    /// For each node, where its row starts in `table`; [`Routes::NO_ROW`] for a host with a single port.
+    pub rows: Vec<u32>,
+    /// An index into `sets` for each row and group.
+    pub table: Vec<u16>,
+    /// Start and length in `ports`. The first two stand for [`Routes::UNREACHABLE`] and [`Routes::ATTACHED`].
+    pub sets: Vec<(u32, u32)>,
+    pub ports: Vec<u32>,
+}
+
+impl Routes {
+    pub const NO_ROW: u32 = u32::MAX;
+    pub const UNREACHABLE: u16 = 0;
+    pub const ATTACHED: u16 = 1;
+
+    /// The ports of `node` that lead to `host`.
+    #[inline]
+    pub fn next_ports(&self, node: u32, host: u32) -> &[u32] {
+        let row = self.rows[node as usize];
+        if row == Self::NO_ROW {
+            return &[0];
+        }
+        let attachment = &self.attachments[host as usize];
+        match self.table[(row + attachment.group) as usize] {
+            Self::ATTACHED => std::slice::from_ref(&attachment.last_port),
+            set => {
+                let (start, length) = self.sets[usize::from(set)];
+                &self.ports[start as usize..(start + length) as usize]
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum PathHash {
+    /// A hash of the addresses and UDP ports, salted by the seed and the switch.
+    Seeded { salt: u64 },
+    /// MurmurHash3 of the IPv4 addresses and UDP ports, seeded by the switch's number. Node `n` is `11.0.0.1 + 256 n`.
+    Murmur3 { numbers: Vec<u32> },
+}
+
+impl PathHash {
+    pub fn seeded(seed: u64) -> PathHash {
+        PathHash::Seeded { salt: mix([seed, Purpose::Hashing as u64]) }
+    }
+
+    /// The part of the hash that is the same at every switch.
+    pub fn entropy(&self, source: u32, destination: u32, source_port: u16, destination_port: u16) -> u32 {
+        let ports = u32::from(source_port) | u32::from(destination_port) << 16;
+        match self {
+            PathHash::Seeded { salt } => mix([*salt, source.into(), destination.into(), ports.into()]) as u32,
+            PathHash::Murmur3 { .. } => ports,
+        }
+    }
+
+    /// Which of `choices` equal paths the packet takes from `node`.
+    #[inline]
+    pub(crate) fn pick(&self, node: u32, packet: &Packet, choices: usize, endpoints: &[Endpoint]) -> usize {
+        match self {
+            PathHash::Seeded { salt } => {
+                let hash = scramble(salt ^ (u64::from(node) << 32 | u64::from(packet.entropy)));
+                (((hash >> 32) * choices as u64) >> 32) as usize
+            }
+            PathHash::Murmur3 { numbers } => {
+                let address = |host: u32| 0x0b00_0001_u32.wrapping_add(numbers[host as usize] << 8);
+                let source = endpoints[packet.endpoint as usize].peer_host;
+                let words = [address(source), address(packet.destination), packet.entropy];
+                (murmur3(words, numbers[node as usize]) % choices as u32) as usize
+            }
+        }
+    }
+}
+
+/// MurmurHash3, x86 32-bit, of three little-endian words.
+#[inline]
+fn murmur3(words: [u32; 3], seed: u32) -> u32 {
+    let mut hash = words.into_iter().fold(seed, |hash, word| {
+        let block = word.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593);
+        (hash ^ block).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
+    }) ^ 12;
+    hash = (hash ^ (hash >> 16)).wrapping_mul(0x85eb_ca6b);
+    hash = (hash ^ (hash >> 13)).wrapping_mul(0xc2b2_ae35);
+    hash ^ (hash >> 16)
+}
+
+#[test]
+fn murmur3_matches_its_published_vector() {
+    let word = |bytes: &[u8; 4]| u32::from_le_bytes(*bytes);
+    assert_eq!(murmur3([word(b"Hell"), word(b"o wo"), word(b"rld!")], 0), 0x627b_0c2c);
+}

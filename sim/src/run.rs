@@ -1,0 +1,179 @@
+//! Drives an engine from one checkpoint to the next. Checkpoints fall at fixed simulated times, so how the fabric is
+//! sharded never shows in a result.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::engine::{Engine, Partition, Reference, Sharded};
+use crate::nic::{Host, Record};
+use crate::node::Node;
+use crate::probes::{Deadlock, EndpointTotals, PortTotals, Sampler, Series, find_deadlock};
+use crate::random::{Purpose, mix};
+use crate::setup::{Setup, World};
+use crate::units::{Span, Time};
+
+/// No run goes on past this, 11 days, so that adding a timeout to a time cannot overflow.
+pub const END_OF_TIME: Time = Time(1_000_000_000_000_000_000);
+/// Well under any usual ACK timeout, so that a deadlock is seen before its flows fail.
+const DEADLOCK_CHECK_PERIOD: Span = Span::from_micros(2048);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Completed,
+    TimeLimit,
+    /// The cycle is empty if nothing at all was left to happen.
+    Deadlock(Deadlock),
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Observations {
+    pub outcome: Outcome,
+    pub end: Time,
+    /// What the programs recorded, host by host.
+    pub records: Vec<Record>,
+    pub endpoints: Vec<EndpointTotals>,
+    /// For each endpoint; empty if the warm-up is zero or never ended.
+    pub delivered_in_warmup: Vec<u64>,
+    /// For each node and port.
+    pub ports: Vec<Vec<PortTotals>>,
+    pub series: Series,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub now: Time,
+    pub delivered_bytes: u64,
+}
+
+/// How a run is carried out. None of it changes a result, short of stopping the run.
+pub struct Control<'a> {
+    pub threads: usize,
+    pub stop: &'a AtomicBool,
+    pub on_progress: &'a (dyn Fn(Progress) + Sync),
+}
+
+pub fn simulate(mut setup: Setup, control: &Control) -> (World, Observations) {
+    let partition = Partition::for_speed(&setup.world, control.threads);
+    let nodes = Node::build_all(&setup.world, std::mem::take(&mut setup.programs));
+    let mut engine = Sharded::<false>::new(nodes, &partition, tie_salt(&setup.world));
+    let limits = Limits::of(&setup);
+    let observations = on_threads(&partition, || drive(&mut engine, &setup.world, limits, control));
+    drop(engine);
+    (setup.world, observations)
+}
+
+/// A way to run that exists to be compared with another.
+pub enum Audit {
+    SingleHeap,
+    /// Nodes with equal labels, each below the node count, form a shard. Without labels the usual shards are used.
+    Sharded {
+        labels: Option<Vec<usize>>,
+        threads: usize,
+    },
+}
+
+/// Runs as [`simulate`] does, and also returns a digest of the events that each node handled.
+pub fn audit(mut setup: Setup, how: &Audit) -> (Observations, Vec<u64>) {
+    fn run<'w>(mut engine: impl Engine<'w>, world: &'w World, limits: Limits) -> (Observations, Vec<u64>) {
+        let control = Control { threads: 1, stop: &AtomicBool::new(false), on_progress: &|_| {} };
+        let observations = drive(&mut engine, world, limits, &control);
+        (observations, (0..world.nodes.len() as u32).map(|node| engine.digest(node)).collect())
+    }
+    let (limits, world) = (Limits::of(&setup), &setup.world);
+    let nodes = Node::build_all(world, std::mem::take(&mut setup.programs));
+    let partition = match how {
+        Audit::SingleHeap => return run(Reference::new(nodes, tie_salt(world)), world, limits),
+        Audit::Sharded { labels: None, threads } => Partition::for_speed(world, *threads),
+        Audit::Sharded { labels: Some(labels), threads } => Partition::from_labels(world, labels, *threads),
+    };
+    on_threads(&partition, || run(Sharded::<true>::new(nodes, &partition, tie_salt(world)), world, limits))
+}
+
+fn tie_salt(world: &World) -> u64 {
+    mix([world.seed, Purpose::Ties as u64])
+}
+
+fn on_threads<T: Send>(partition: &Partition, work: impl FnOnce() -> T + Send) -> T {
+    let threads = partition.thread_count();
+    match (threads > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build()) {
+        Some(Ok(pool)) => pool.install(work),
+        _ => work(),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Limits {
+    end: Time,
+    warmup: Time,
+    first_bin: Span,
+}
+
+impl Limits {
+    fn of(setup: &Setup) -> Limits {
+        let end = setup.duration.unwrap_or(END_OF_TIME);
+        // A power of two of microseconds, so that bins end where windows of the usual lengths do.
+        let wanted = setup.shortest_run.0.min(end.0) / 64;
+        let first_bin = (0..12).map(|doublings| 125_000 << doublings).take_while(|width| *width <= wanted).last();
+        Limits { end, warmup: setup.warmup, first_bin: Span(first_bin.unwrap_or(125_000)) }
+    }
+}
+
+fn hosts<'a, 'w: 'a>(engine: &'a impl Engine<'w>, world: &World) -> impl Iterator<Item = &'a Host<'w>> {
+    (0..world.host_count() as u32).filter_map(move |id| match engine.node(id) {
+        Node::Host(host) => Some(host),
+        Node::Switch(_) => None,
+    })
+}
+
+fn drive<'w>(engine: &mut impl Engine<'w>, world: &'w World, limits: Limits, control: &Control) -> Observations {
+    let first_events: Vec<_> = hosts(engine, world).flat_map(Host::first_events).collect();
+    first_events.into_iter().for_each(|event| engine.schedule(event));
+    let mut sampler = Sampler::new(world, limits.first_bin);
+    let mut delivered_in_warmup = Vec::new();
+    let (mut now, mut deadlock_check) = (Time::ZERO, Time::ZERO);
+    let (outcome, end) = loop {
+        let bin_end = sampler.series.next_bin_end();
+        if deadlock_check <= now {
+            let width = sampler.series.width;
+            deadlock_check = now + (width * 8).min(DEADLOCK_CHECK_PERIOD).max(Span(width.0 / 16));
+        }
+        let warmup = if limits.warmup > now { limits.warmup } else { Time::NEVER };
+        now = engine.run_until(bin_end.min(deadlock_check).min(warmup).min(limits.end), control.stop);
+        if now == warmup {
+            sampler.end_warmup(engine, now);
+            delivered_in_warmup =
+                hosts(engine, world).flat_map(Host::endpoint_totals).map(|end| end.delivered).collect();
+        }
+        let finished_at = hosts(engine, world).try_fold(Time::ZERO, |last, host| Some(last.max(host.finished_at()?)));
+        let check_due = now == deadlock_check || now == limits.end || finished_at.is_some() || engine.is_idle();
+        let ending = if let Some(deadlock) = check_due.then(|| find_deadlock(engine, world, now)).flatten() {
+            Some((Outcome::Deadlock(deadlock), now))
+        } else if let Some(finished_at) = finished_at {
+            Some((Outcome::Completed, finished_at))
+        } else if now == limits.end {
+            Some((Outcome::TimeLimit, now))
+        } else if control.stop.load(Ordering::Relaxed) {
+            Some((Outcome::Interrupted, now))
+        } else {
+            engine.is_idle().then(|| (Outcome::Deadlock(Deadlock { cycle: Vec::new() }), now))
+        };
+        if now == bin_end || ending.is_some() {
+            sampler.end_bin(engine, now);
+        }
+        if let Some(ending) = ending {
+            break ending;
+        }
+        sampler.series.coarsen_if_full();
+        let delivered_bytes = sampler.series.delivered.iter().filter_map(|totals| totals.last()).sum();
+        (control.on_progress)(Progress { now, delivered_bytes });
+    };
+    Observations {
+        outcome,
+        end,
+        records: hosts(engine, world).flat_map(Host::records).copied().collect(),
+        endpoints: hosts(engine, world).flat_map(Host::endpoint_totals).collect(),
+        delivered_in_warmup,
+        ports: sampler.totals(engine, now),
+        series: sampler.series,
+    }
+}

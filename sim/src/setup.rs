@@ -1,0 +1,184 @@
+//! A checked description of one run. Nodes are numbered with the hosts first.
+
+use crate::congestion::{Algorithm, Notification};
+use crate::link::{Loss, PauseTiming, Weights};
+use crate::nic::{NicProfile, Program};
+use crate::packet::{Marking, Packet};
+use crate::routes::{PathHash, Routes};
+use crate::switch::{BufferProfile, EgressLimit, IngressLimits, Red};
+use crate::transport::Reliability;
+use crate::units::{Rate, Span, Time};
+use crate::wire::Framing;
+
+pub const PRIORITIES: usize = 8;
+
+pub struct Setup {
+    pub world: World,
+    /// The programs of each host.
+    pub programs: Vec<Vec<Box<dyn Program>>>,
+    pub duration: Option<Time>,
+    pub warmup: Time,
+    /// A time that the run will surely reach. It sets the first width of the series' bins, and nothing else.
+    pub shortest_run: Span,
+}
+
+/// All that stays fixed during a run, and that any node may read.
+#[derive(Clone, Debug)]
+pub struct World {
+    pub seed: u64,
+    pub nodes: Vec<NodeSpec>,
+    pub port_profiles: Vec<PortProfile>,
+    pub routes: Routes,
+    pub hash: PathHash,
+    pub framing: Framing,
+    /// Sorted by host.
+    pub endpoints: Vec<Endpoint>,
+    pub connection_profiles: Vec<ConnectionProfile>,
+    pub traffic_count: usize,
+    pub tier_count: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeSpec {
+    pub device: Device,
+    pub ports: Vec<PortSpec>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Device {
+    Host(NicProfile),
+    Switch(SwitchProfile),
+}
+
+#[derive(Clone, Debug)]
+pub struct SwitchProfile {
+    pub buffer: BufferProfile,
+    /// From a frame's arrival until it is admitted to the buffer. Pause frames skip it.
+    pub latency: Span,
+    pub cut_through: bool,
+    /// Whether a frame's cells are freed as it starts to leave, and not when its tail has left.
+    pub release_at_start: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct PortSpec {
+    pub peer: u32,
+    pub peer_port: u32,
+    pub rate: Rate,
+    /// One way, and above zero.
+    pub delay: Span,
+    pub profile: u32,
+    /// Ports of one tier are summed in the series.
+    pub tier: u16,
+    /// Applied to what this port sends.
+    pub losses: Vec<Loss>,
+}
+
+/// Settings that many ports share.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PortProfile {
+    pub classifier: Classifier,
+    pub weights: Weights,
+    /// The mask of priorities that this port protects by pausing, and for which it obeys pauses.
+    pub lossless: u8,
+    /// IEEE 802.3x: one account, and one pause, for every priority.
+    pub global_pause: bool,
+    pub pause_timing: PauseTiming,
+    /// From a pause frame's arrival until this port acts on it.
+    pub pause_response: Span,
+    pub ingress: IngressLimits,
+    pub egress: EgressLimit,
+    pub red: Option<Red>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Classifier {
+    pub trust_pcp: bool,
+    /// The priority of each DSCP, or of each PCP if that is trusted.
+    pub priorities: [u8; 64],
+}
+
+impl Classifier {
+    #[inline]
+    pub fn priority(&self, marking: Marking) -> u8 {
+        let code = if self.trust_pcp { marking.pcp } else { marking.dscp };
+        self.priorities[usize::from(code & 63)] & 7
+    }
+}
+
+/// One end of a connection: a queue pair, set up before the run as real ones are.
+#[derive(Clone, Copy, Debug)]
+pub struct Endpoint {
+    pub host: u32,
+    pub peer: u32,
+    pub peer_host: u32,
+    /// Carried by every packet from this end.
+    pub entropy: u32,
+    pub profile: u32,
+    /// Which of the host's programs hears of this end's completions and arrivals.
+    pub program: Option<u16>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConnectionProfile {
+    pub traffic: u16,
+    pub marking: Marking,
+    pub reliability: Reliability,
+    /// A cap on payload.
+    pub max_rate: Option<Rate>,
+    pub algorithm: Algorithm,
+    pub notification: Notification,
+}
+
+impl World {
+    pub fn host_count(&self) -> usize {
+        self.routes.attachments.len()
+    }
+
+    pub fn port(&self, node: u32, port: u32) -> &PortSpec {
+        &self.nodes[node as usize].ports[port as usize]
+    }
+
+    pub fn profile_of(&self, port: &PortSpec) -> &PortProfile {
+        &self.port_profiles[port.profile as usize]
+    }
+
+    /// The port by which `packet` leaves `node`. Every connection is known to have a route.
+    #[inline]
+    pub fn egress_port(&self, node: u32, packet: &Packet) -> u32 {
+        match self.routes.next_ports(node, packet.destination) {
+            [only] => *only,
+            ports => ports[self.hash.pick(node, packet, ports.len(), &self.endpoints)],
+        }
+    }
+
+    /// A packet from `endpoint` with its address and nothing else.
+    pub fn envelope(&self, endpoint: u32) -> Packet {
+        let end = &self.endpoints[endpoint as usize];
+        let marking = self.connection_profiles[end.profile as usize].marking;
+        Packet { destination: end.peer_host, endpoint: end.peer, entropy: end.entropy, marking, ..Packet::default() }
+    }
+
+    /// Each node and port by which a packet from `endpoint` leaves.
+    pub fn path(&self, endpoint: u32) -> impl Iterator<Item = (u32, u32)> + '_ {
+        let packet = self.envelope(endpoint);
+        let leave = move |node: u32| (node != packet.destination).then(|| (node, self.egress_port(node, &packet)));
+        let first = leave(self.endpoints[endpoint as usize].host);
+        std::iter::successors(first, move |&(node, port)| leave(self.port(node, port).peer))
+    }
+
+    /// The mask of priorities that any packet can have at any port. Switches keep state for these alone.
+    pub(crate) fn priorities_in_use(&self) -> u8 {
+        let mut markings: Vec<Marking> = Vec::new();
+        for profile in &self.connection_profiles {
+            for marking in [Some(profile.marking), profile.notification.marking()].into_iter().flatten() {
+                if !markings.contains(&marking) {
+                    markings.push(marking);
+                }
+            }
+        }
+        let priorities =
+            self.port_profiles.iter().flat_map(|port| markings.iter().map(|m| port.classifier.priority(*m)));
+        priorities.fold(0, |mask, priority| mask | 1 << priority)
+    }
+}

@@ -1,0 +1,247 @@
+//! The accounts of a shared buffer. It decides what is admitted and who is paused, and holds no packets.
+//!
+//! Amounts are bytes, rounded up to whole cells. A lossless frame is charged to its ingress port's slice and to the
+//! account of that port and priority. A lossy one is charged to its egress port's slice.
+
+use crate::probes::DropCause;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct BufferProfile {
+    pub cell: u32,
+    /// Port `p` belongs to slice `p % slices`.
+    pub slices: u8,
+    /// The shared pool of all slices together.
+    pub pool: u32,
+    /// Headroom that all ports draw on, over all slices. Without it each port's own limit alone applies.
+    pub shared_headroom: Option<u32>,
+}
+
+/// A multiple of the free pool, in fixed point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Alpha(u32);
+
+impl Alpha {
+    pub fn new(multiple: f64) -> Alpha {
+        Alpha((multiple * 65_536.0).round() as u32)
+    }
+
+    #[inline]
+    fn of(self, free: u32) -> u64 {
+        (u64::from(self.0) * u64::from(free)) >> 16
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Threshold {
+    /// Pause at alpha times the free pool, and resume this far below it.
+    Dynamic { alpha: Alpha, resume_offset: u32 },
+    /// Both count the reserve too.
+    Fixed { pause_at: u32, resume_at: u32 },
+}
+
+/// Limits for each lossless priority of one ingress port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IngressLimits {
+    /// Dedicated bytes, used before the shared pool.
+    pub reserve: u32,
+    pub headroom: u32,
+    pub threshold: Threshold,
+}
+
+/// The limit on each lossy queue of one egress port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EgressLimit {
+    Dynamic(Alpha),
+    Fixed(u32),
+}
+
+/// What one ingress port and priority holds.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Account {
+    /// In the reserve and the shared pool.
+    pub held: u32,
+    pub headroom: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slice {
+    free: u32,
+    free_headroom: u32,
+}
+
+/// Rounds a frame up to whole cells without dividing.
+#[derive(Clone, Copy)]
+pub(super) struct Cells {
+    size: u32,
+    reciprocal: u64,
+}
+
+impl Cells {
+    pub fn of_size(size: u32) -> Cells {
+        Cells { size, reciprocal: (1_u64 << 32).div_ceil(size.into()) }
+    }
+
+    #[inline]
+    pub fn footprint(self, length: u16) -> u32 {
+        ((u64::from(u32::from(length) + self.size - 1) * self.reciprocal) >> 32) as u32 * self.size
+    }
+}
+
+impl Slice {
+    pub fn of(profile: &BufferProfile) -> Slice {
+        let share = |bytes: u32| bytes / u32::from(profile.slices) / profile.cell * profile.cell;
+        Slice { free: share(profile.pool), free_headroom: profile.shared_headroom.map_or(u32::MAX, share) }
+    }
+
+    /// What an account may hold, reserve included, while `free` bytes of the pool are left.
+    #[inline]
+    fn limit(limits: &IngressLimits, free: u32) -> u64 {
+        match limits.threshold {
+            Threshold::Dynamic { alpha, .. } => u64::from(limits.reserve) + alpha.of(free),
+            Threshold::Fixed { pause_at, .. } => pause_at.into(),
+        }
+    }
+
+    pub fn pause_threshold(&self, limits: &IngressLimits) -> u64 {
+        Self::limit(limits, self.free)
+    }
+
+    /// Admits a frame if that leaves its account within the pause threshold. Otherwise changes nothing.
+    #[inline]
+    pub fn admit_below_threshold(&mut self, account: &mut Account, limits: &IngressLimits, bytes: u32) -> bool {
+        let held = account.held + bytes;
+        let from_pool = held.saturating_sub(limits.reserve).min(bytes);
+        let fits = from_pool <= self.free && u64::from(held) <= Self::limit(limits, self.free - from_pool);
+        if fits {
+            account.held = held;
+            self.free -= from_pool;
+        }
+        fits
+    }
+
+    /// Admits a frame that is past the threshold. Its port must be paused, whether or not this succeeds.
+    pub fn admit_to_headroom(
+        &mut self,
+        account: &mut Account,
+        limits: &IngressLimits,
+        bytes: u32,
+    ) -> Result<(), DropCause> {
+        if account.headroom + bytes > limits.headroom {
+            return Err(DropCause::Headroom);
+        }
+        self.free_headroom = self.free_headroom.checked_sub(bytes).ok_or(DropCause::SharedHeadroom)?;
+        account.headroom += bytes;
+        Ok(())
+    }
+
+    /// Headroom drains first.
+    #[inline]
+    pub fn release(&mut self, account: &mut Account, limits: &IngressLimits, bytes: u32) {
+        let from_headroom = bytes.min(account.headroom);
+        account.headroom -= from_headroom;
+        self.free_headroom += from_headroom;
+        let rest = bytes - from_headroom;
+        self.free += account.held.saturating_sub(limits.reserve).min(rest);
+        account.held -= rest;
+    }
+
+    pub fn may_resume(&self, account: &Account, limits: &IngressLimits) -> bool {
+        let level = match limits.threshold {
+            Threshold::Dynamic { resume_offset, .. } => {
+                self.pause_threshold(limits).saturating_sub(resume_offset.into()).max(limits.reserve.into())
+            }
+            Threshold::Fixed { resume_at, .. } => resume_at.into(),
+        };
+        account.headroom == 0 && u64::from(account.held) <= level
+    }
+
+    /// Tail drop. `queued` is what the frame's egress queue holds already.
+    #[inline]
+    pub fn admit_lossy(&mut self, queued: u32, limit: EgressLimit, bytes: u32) -> Result<(), DropCause> {
+        let free = self.free.checked_sub(bytes).ok_or(DropCause::PoolFull)?;
+        let allowed = match limit {
+            EgressLimit::Dynamic(alpha) => alpha.of(self.free),
+            EgressLimit::Fixed(bytes) => bytes.into(),
+        };
+        if u64::from(queued + bytes) > allowed {
+            return Err(DropCause::EgressLimit);
+        }
+        self.free = free;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn release_lossy(&mut self, bytes: u32) {
+        self.free += bytes;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn slice(pool: u32, shared_headroom: Option<u32>) -> Slice {
+        Slice::of(&BufferProfile { cell: 1, slices: 1, pool, shared_headroom })
+    }
+
+    fn limits(threshold: Threshold) -> IngressLimits {
+        IngressLimits { reserve: 0, headroom: 3000, threshold }
+    }
+
+    #[test]
+    fn frames_take_whole_cells() {
+        for cell in [1, 96, 208, 254, 4096] {
+            for length in (1..=u16::MAX).step_by(7) {
+                assert_eq!(Cells::of_size(cell).footprint(length), u32::from(length).next_multiple_of(cell));
+            }
+        }
+    }
+
+    #[test]
+    fn n_congested_accounts_settle_at_alpha_b_over_one_plus_n_alpha() {
+        for (count, alpha) in [(1, 1.0), (4, 0.125), (8, 2.0)] {
+            let limits = limits(Threshold::Dynamic { alpha: Alpha::new(alpha), resume_offset: 0 });
+            let (mut slice, mut accounts) = (slice(1_000_000, None), vec![Account::default(); count]);
+            while accounts.iter_mut().all(|account| slice.admit_below_threshold(account, &limits, 10)) {}
+            let expected = alpha * 1e6 / (1.0 + count as f64 * alpha);
+            assert!((f64::from(accounts[0].held) - expected).abs() < 30.0, "{count}: {accounts:?}");
+        }
+    }
+
+    #[test]
+    fn a_fixed_threshold_overflows_into_headroom_and_resumes_low() {
+        let limits = limits(Threshold::Fixed { pause_at: 2000, resume_at: 1000 });
+        let (mut slice, mut account) = (slice(1_000_000, None), Account::default());
+        let admitted = [(); 3].map(|()| slice.admit_below_threshold(&mut account, &limits, 1000));
+        assert_eq!(admitted, [true, true, false]);
+        let overflowed = [(); 4].map(|()| slice.admit_to_headroom(&mut account, &limits, 1000));
+        assert_eq!(overflowed, [Ok(()), Ok(()), Ok(()), Err(DropCause::Headroom)]);
+        let resumed = [(); 4].map(|()| {
+            slice.release(&mut account, &limits, 1000);
+            slice.may_resume(&account, &limits)
+        });
+        assert_eq!(resumed, [false, false, false, true]);
+    }
+
+    #[test]
+    fn shared_headroom_runs_out_before_a_port_reaches_its_own_limit() {
+        let limits = limits(Threshold::Fixed { pause_at: 0, resume_at: 0 });
+        let (mut slice, mut one, mut other) = (slice(0, Some(4000)), Account::default(), Account::default());
+        assert_eq!(slice.admit_to_headroom(&mut one, &limits, 3000), Ok(()));
+        assert_eq!(slice.admit_to_headroom(&mut other, &limits, 2000), Err(DropCause::SharedHeadroom));
+        slice.release(&mut one, &limits, 1000);
+        assert_eq!(slice.admit_to_headroom(&mut other, &limits, 2000), Ok(()));
+    }
+
+    #[test]
+    fn a_lossy_queue_is_tail_dropped_at_its_limit() {
+        let mut slice = slice(10_000, None);
+        let mut queued = 0;
+        while slice.admit_lossy(queued, EgressLimit::Dynamic(Alpha::new(1.0)), 100).is_ok() {
+            queued += 100;
+        }
+        assert_eq!(queued, 5000);
+        assert_eq!(slice.admit_lossy(0, EgressLimit::Fixed(99), 100), Err(DropCause::EgressLimit));
+        assert_eq!(slice.admit_lossy(0, EgressLimit::Fixed(9000), 6000), Err(DropCause::PoolFull));
+    }
+}

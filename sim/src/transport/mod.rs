@@ -1,0 +1,62 @@
+//! The reliable connection of InfiniBand and RoCE, as two state machines that know nothing of the engine.
+
+mod ranges;
+mod requester;
+mod responder;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use requester::{Requester, Timeout};
+pub(crate) use responder::{Replies, Responder};
+
+use crate::units::Span;
+use crate::wire::Framing;
+
+/// The largest message, as on ConnectX NICs. Longer transfers are cut into several.
+pub const MAX_MESSAGE: u32 = 1 << 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Write,
+    Read,
+    Send,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recovery {
+    /// Start the whole message again.
+    GoBack0,
+    /// Send everything again from the first packet lost.
+    GoBackN,
+    /// Keep what arrives out of order, and send again only what is missing.
+    Selective,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reliability {
+    pub framing: Framing,
+    /// The most payload in one packet.
+    pub mtu: u32,
+    pub recovery: Recovery,
+    pub ack_every: u32,
+    pub ack_timeout: Span,
+    pub retries: u8,
+}
+
+impl Reliability {
+    pub fn packets(&self, bytes: u32) -> u64 {
+        bytes.div_ceil(self.mtu).max(1).into()
+    }
+}
+
+/// A work request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Message {
+    pub operation: Operation,
+    /// At most [`MAX_MESSAGE`].
+    pub bytes: u32,
+    /// Given back on completion, and to the program at the far end on arrival.
+    pub tag: u64,
+    /// Promises that the connection will carry nothing more, so both NICs can free their state.
+    pub last: bool,
+}
