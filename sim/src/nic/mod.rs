@@ -242,6 +242,7 @@ impl<'w> Host<'w> {
             pair.retired |= message.last;
             let endpoint = pair.endpoint;
             if let Some(program) = self.world.endpoints[endpoint as usize].program {
+                let endpoint = endpoint - self.first_endpoint;
                 self.call(now, program, agenda, |program, verbs| {
                     program.on_completion(verbs, endpoint, message, succeeded)
                 });
@@ -262,7 +263,7 @@ impl<'w> Host<'w> {
         let mut commands = std::mem::take(&mut self.verbs.commands);
         for command in commands.drain(..) {
             match command {
-                Command::Post { endpoint, message } => self.post(now, endpoint, message, agenda),
+                Command::Post { endpoint, message } => self.post(now, self.first_endpoint + endpoint, message, agenda),
                 Command::WakeAt(time) => {
                     agenda.schedule(Event::timer(time, self.id, Cause::ProgramTimer, program.into()))
                 }

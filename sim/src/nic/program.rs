@@ -3,7 +3,7 @@
 use crate::transport::Message;
 use crate::units::Time;
 
-/// Only `on_wake` is called unasked: once, at time zero.
+/// Only `on_wake` is called unasked: once, at time zero. Endpoints are numbered from zero within the host.
 pub trait Program: Send {
     fn on_wake(&mut self, verbs: &mut Verbs);
     /// A message that this host posted has ended. After one failure, all on that endpoint fail.
@@ -39,7 +39,6 @@ impl Verbs {
         self.now
     }
 
-    /// `endpoint` must be on this host.
     pub fn post(&mut self, endpoint: u32, message: Message) {
         self.commands.push(Command::Post { endpoint, message });
     }

@@ -105,6 +105,7 @@ impl Host<'_> {
 
     fn report_arrivals(&mut self, now: Time, endpoint: u32, agenda: &mut impl Agenda) {
         if let Some(program) = self.world.endpoints[endpoint as usize].program {
+            let endpoint = endpoint - self.first_endpoint;
             for index in 0..self.arrivals.len() {
                 let tag = self.arrivals[index];
                 self.call(now, program, agenda, |program, verbs| program.on_arrival(verbs, endpoint, tag));

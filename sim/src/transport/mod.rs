@@ -22,7 +22,8 @@ pub enum Operation {
     Send,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Ordered from the least able. A connection uses the lesser of its two NICs'.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Recovery {
     /// Start the whole message again.
     GoBack0,

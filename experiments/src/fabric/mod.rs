@@ -1,0 +1,152 @@
+//! Turns a scenario's fabric keys into wiring, routes and the settings of every port.
+
+mod buffers;
+mod congestion;
+mod faults;
+pub mod headroom;
+mod layers;
+mod parts;
+mod ports;
+mod tiers;
+mod topology;
+
+pub use layers::Settings;
+pub use parts::FigureUsed;
+pub(crate) use ports::classifier;
+pub use tiers::Tier;
+
+use rdmasim_sim::congestion::{Algorithm, Notification};
+use rdmasim_sim::nic::NicProfile;
+use rdmasim_sim::routes::PathHash;
+use rdmasim_sim::setup::{Device, NodeSpec, PortSpec, World};
+use rdmasim_sim::wire::Framing;
+use rdmasim_topologies::{Wiring, routing};
+
+use crate::finding::Finding;
+use crate::scenario::keys::{Hash, Scenario, Wire};
+use crate::scenario::{Inputs, Source};
+use crate::{AtKey, InputError, Result};
+use layers::Layers;
+
+pub struct Fabric {
+    pub wiring: Wiring,
+    /// For each node, how many links it is from the nearest host.
+    pub levels: Vec<u32>,
+    pub tiers: Vec<Tier>,
+    pub layers: Layers,
+    pub algorithm: Algorithm,
+    pub notification: Notification,
+    /// Of any connection, in bytes.
+    pub longest_frame: u16,
+    /// What building it showed.
+    pub findings: Vec<Finding>,
+}
+
+impl Fabric {
+    /// Fills in the scenario's defaults as it goes. The world that it returns has no connections yet.
+    pub fn build(scenario: &mut Scenario, source: &Source, inputs: &mut Inputs) -> Result<(Fabric, World)> {
+        let missing = || {
+            InputError::new("the scenario has no [topology]")
+                .fix("add one; `rdmasim examples incast` prints a whole scenario")
+        };
+        let wiring = topology::wire(scenario.topology.as_mut().ok_or_else(missing)?).at("topology")?;
+        let mut findings = Vec::new();
+        let (algorithm, notification) = congestion::resolve(scenario, &mut findings);
+        let layers = Layers::resolve(scenario, source, inputs, &wiring, &mut findings)?;
+        let framing = framing(scenario.wire.get_or_insert_default());
+        let payload = layers.of_hosts().map(|settings| settings.payload()).max().unwrap_or(0);
+        let levels = wiring.levels();
+        let (tiers, tier_of) = tiers::assign(&levels);
+        let seed = scenario.seed().0;
+        let (routes, hash) = route(scenario, &wiring)?;
+        let mut world = World {
+            seed,
+            nodes: Vec::new(),
+            port_profiles: Vec::new(),
+            routes,
+            hash,
+            framing,
+            endpoints: Vec::new(),
+            connection_profiles: Vec::new(),
+            traffic_count: 0,
+            tier_count: tiers.len(),
+        };
+        for node in 0..wiring.node_count() {
+            let port = |end: &rdmasim_topologies::PortEnd| {
+                let link = layers.link(end.link);
+                PortSpec {
+                    peer: end.peer,
+                    peer_port: end.peer_port,
+                    rate: link.rate().rate(),
+                    delay: link.delay().span(),
+                    profile: 0,
+                    tier: tier_of(node, end.peer),
+                    losses: Vec::new(),
+                }
+            };
+            let nic = NicProfile { acks_ignore_pause: layers.node(node).nic.acks_ignore_pause().0 };
+            world
+                .nodes
+                .push(NodeSpec { device: Device::Host(nic), ports: wiring.ports(node).iter().map(port).collect() });
+        }
+        drop(tier_of);
+        let longest_frame = framing.longest_frame(payload);
+        let mut fabric = Fabric { wiring, levels, tiers, layers, algorithm, notification, longest_frame, findings };
+        ports::assign_profiles(&fabric, &mut world)?;
+        buffers::carve(&mut fabric, &mut world)?;
+        faults::apply(scenario.fault.iter_mut().flatten(), &fabric.wiring, &mut world)?;
+        Ok((fabric, world))
+    }
+
+    /// Such as `leaf0 to h3`. Parallel links after the first are told apart by `#2` and so on.
+    pub fn port_name(&self, node: u32, port: u32) -> String {
+        let ends = self.wiring.ports(node);
+        let end = ends[port as usize];
+        // Count at whichever end has fewer ports.
+        let (near, index, far) = match self.wiring.ports(end.peer) {
+            others if others.len() < ends.len() => (others, end.peer_port, node),
+            _ => (ends, port, end.peer),
+        };
+        let name = format!("{} to {}", self.wiring.name(node), self.wiring.name(end.peer));
+        match near[..index as usize].iter().filter(|other| other.peer == far).count() {
+            0 => name,
+            earlier => format!("{name} #{}", earlier + 1),
+        }
+    }
+}
+
+fn framing(wire: &mut Wire) -> Framing {
+    wire.fill_defaults();
+    let extra = 4 * u16::from(wire.vlan().0) + 20 * u16::from(wire.ipv6().0);
+    Framing {
+        header: wire.header().0 as u16 + extra,
+        reth: wire.reth().0 as u16,
+        aeth: wire.aeth().0 as u16,
+        ack_frame: wire.ack_frame().0 as u16 + extra,
+        cnp_frame: wire.cnp_frame().0 as u16 + extra,
+        pause_frame: wire.pause_frame().0 as u16,
+        min_frame: wire.min_frame().0 as u16,
+        align: if wire.pad().0 { 4 } else { 1 },
+        gap: wire.gap().0 as u16,
+    }
+}
+
+fn route(scenario: &mut Scenario, wiring: &Wiring) -> Result<(rdmasim_sim::routes::Routes, PathHash)> {
+    let seed = scenario.seed().0;
+    let keys = scenario.routing.get_or_insert_default();
+    keys.fill_defaults();
+    if keys.hash() == Hash::Seeded {
+        return Ok((routing::shortest_paths(wiring, |node| node).at("topology")?, PathHash::seeded(seed)));
+    }
+    let number = |node| {
+        wiring.number(node).ok_or_else(|| {
+            InputError::new(format!(
+                "this hash needs a number at the end of every name, and `{}` has none",
+                wiring.name(node)
+            ))
+            .fix("rename the node, or use hash = \"seeded\"")
+        })
+    };
+    let numbers = (0..wiring.node_count()).map(number).collect::<Result<Vec<u32>>>().at("routing.hash")?;
+    Ok((routing::shortest_paths(wiring, |node| numbers[node as usize]).at("topology")?, PathHash::Murmur3 { numbers }))
+}

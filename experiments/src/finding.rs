@@ -1,0 +1,53 @@
+//! Something wrong with a fabric, or worth knowing about a result.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// The fabric will lose frames or stop.
+    Error,
+    Warning,
+    Info,
+}
+
+/// Something wrong with a fabric, or worth knowing about a result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// A fixed name, such as `headroom-short`.
+    pub code: String,
+    pub severity: Severity,
+    /// The cause and the fix, for people. Its wording may change.
+    pub message: String,
+}
+
+impl Finding {
+    pub(crate) fn error(code: &str, message: String) -> Finding {
+        Finding { code: code.into(), severity: Severity::Error, message }
+    }
+
+    pub(crate) fn warning(code: &str, message: String) -> Finding {
+        Finding { severity: Severity::Warning, ..Finding::error(code, message) }
+    }
+
+    pub(crate) fn not_applicable(what: &str, why: &str) -> Finding {
+        Finding::warning("setting-not-applicable", format!("{what} has no effect: {why}."))
+    }
+
+    /// What follows the name of the first of `count` places.
+    pub(crate) fn and_others(count: usize, singular: &str, plural: &str) -> String {
+        match count {
+            0 | 1 => String::new(),
+            2 => format!(" and 1 other {singular}"),
+            _ => format!(" and {} other {plural}", count - 1),
+        }
+    }
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} [{}]: {}", format!("{:?}", self.severity).to_lowercase(), self.code, self.message)
+    }
+}

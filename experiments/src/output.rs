@@ -1,0 +1,98 @@
+//! Writes files whole or not at all, and never over an input.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::{Builder, TempPath};
+
+use crate::{InputError, Result};
+
+/// Files that appear together, once all have been written.
+pub struct Batch {
+    inputs: Vec<PathBuf>,
+    staged: Vec<(TempPath, PathBuf)>,
+}
+
+fn unwritable(path: &Path, error: io::Error) -> InputError {
+    InputError::new(format!("cannot write {}: {error}", path.display())).fix("choose another place with --out")
+}
+
+impl Batch {
+    pub fn sparing<'a>(inputs: impl IntoIterator<Item = &'a Path>) -> Batch {
+        Batch { inputs: inputs.into_iter().filter_map(|path| path.canonicalize().ok()).collect(), staged: Vec::new() }
+    }
+
+    pub fn check(&self, path: &Path) -> Result<()> {
+        if path.canonicalize().is_ok_and(|path| self.inputs.contains(&path)) {
+            let cause = format!("{} is an input, and would be overwritten", path.display());
+            return Err(InputError::new(cause).fix("choose another place with --out"));
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, path: PathBuf, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        self.check(&path)?;
+        let stage = || {
+            let folder = folder_of(&path);
+            fs::create_dir_all(folder)?;
+            // Made as any file is, since a temporary one would be readable by its owner alone.
+            let (file, staged) = Builder::new().make_in(folder, |path| File::create_new(path))?.into_parts();
+            let mut out = BufWriter::with_capacity(1 << 16, file);
+            fill(&mut out)?;
+            out.flush().map(|()| staged)
+        };
+        self.staged.push((stage().map_err(|error| unwritable(&path, error))?, path));
+        Ok(())
+    }
+
+    pub fn add_text(&mut self, path: PathBuf, text: &str) -> Result<()> {
+        self.add(path, |out| out.write_all(text.as_bytes()))
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let place = |(staged, path): (TempPath, PathBuf)| staged.persist(&path).map_err(|e| unwritable(&path, e.error));
+        self.staged.into_iter().try_for_each(place)
+    }
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Makes the folder `out`, or else a new one under `results/`. A folder that holds files called `names` is reused only
+/// if it has the first of them, which marks it as an earlier result.
+pub fn claim_folder(out: Option<&Path>, title: &str, names: &[&str]) -> Result<PathBuf> {
+    let Some(out) = out else { return new_folder(title) };
+    if let Some(name) = names.iter().find(|name| out.join(name).exists()).filter(|name| **name != names[0]) {
+        let cause = format!("{} has a {name} that is not from an earlier result of this command", out.display());
+        return Err(InputError::new(cause).fix("choose a new or an empty folder with --out"));
+    }
+    fs::create_dir_all(out).map_err(|error| unwritable(out, error))?;
+    Ok(out.to_owned())
+}
+
+fn new_folder(title: &str) -> Result<PathBuf> {
+    let words: Vec<&str> = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let stem: String = words.join("-").to_lowercase().chars().take(48).collect();
+    let (parent, stem) = (Path::new("results"), if stem.is_empty() { "run" } else { &stem });
+    fs::create_dir_all(parent).map_err(|error| unwritable(parent, error))?;
+    let mut folder = parent.join(stem);
+    let mut copy = 1;
+    loop {
+        match fs::create_dir(&folder) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => copy += 1,
+            made => return made.map_err(|error| unwritable(&folder, error)).map(|()| folder),
+        }
+        folder = parent.join(format!("{stem}-{copy}"));
+    }
+}
+
+/// A user's text as a CSV cell that a spreadsheet will not run as a formula.
+pub fn inert(text: &str) -> String {
+    if text.starts_with(['=', '+', '-', '@', '\t']) { format!("'{text}") } else { text.to_owned() }
+}
+
+pub fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("results have only text for keys") + "\n"
+}

@@ -1,0 +1,86 @@
+//! What became of each flow.
+
+use rdmasim_sim::setup::World;
+use rdmasim_sim::units::{Span, Time};
+use rdmasim_sim::{Observations, lone};
+
+use super::gbps;
+use crate::study::Design;
+use crate::workload::Flow;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Completed,
+    Failed,
+    Unfinished,
+}
+
+impl Status {
+    pub fn word(self) -> &'static str {
+        match self {
+            Status::Completed => "completed",
+            Status::Failed => "failed",
+            Status::Unfinished => "unfinished",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FlowResult {
+    pub status: Status,
+    /// From its start until it completed or failed, or else until the run ended.
+    pub age: Span,
+    /// How long it would take alone on the fabric; zero unless it completed.
+    pub alone: Span,
+    pub delivered: u64,
+    /// What it delivered after the warm-up, and the times between which that counts.
+    pub measured: u64,
+    pub window: (Time, Time),
+    pub retransmitted: u64,
+    pub cnps: u64,
+    pub timeouts: u64,
+}
+
+impl FlowResult {
+    pub fn completion_time(&self) -> Option<Span> {
+        (self.status == Status::Completed).then_some(self.age)
+    }
+
+    pub fn slowdown(&self) -> Option<f64> {
+        self.completion_time().map(|time| time.0 as f64 / self.alone.0 as f64)
+    }
+
+    pub fn goodput_gbps(&self) -> f64 {
+        gbps(self.measured, self.window.0, self.window.1)
+    }
+}
+
+pub(super) fn results(design: &Design, world: &World, seen: &Observations) -> Vec<FlowResult> {
+    let flows = &design.workload.flows;
+    let mut endings = vec![(Status::Unfinished, seen.end); flows.len()];
+    for record in &seen.records {
+        endings[record.key as usize] = (if record.succeeded { Status::Completed } else { Status::Failed }, record.time);
+    }
+    let result = |(flow, (status, ended)): (&Flow, (Status, Time))| {
+        let endpoints = design.endpoints(flow.connection);
+        let [near, far] = endpoints.map(|endpoint| seen.endpoints[endpoint as usize]);
+        let delivered = near.delivered + far.delivered;
+        let early =
+            endpoints.iter().filter_map(|endpoint| seen.delivered_in_warmup.get(*endpoint as usize)).sum::<u64>();
+        let completed = flow.demand.bytes.filter(|_| status == Status::Completed);
+        let transfer = completed.map(|bytes| design.workload.traffic[usize::from(flow.traffic)].transfer(bytes));
+        let until = if completed.is_some() { near.last_delivery.max(far.last_delivery) } else { seen.end };
+        FlowResult {
+            status,
+            age: ended.since(flow.demand.start),
+            alone: transfer.map_or(Span::ZERO, |transfer| lone::completion_time(world, endpoints[0], transfer)),
+            delivered,
+            measured: if seen.end > design.warmup() { delivered - early } else { 0 },
+            window: (flow.demand.start.max(design.warmup()), until),
+            retransmitted: near.retransmitted + far.retransmitted,
+            cnps: near.cnps + far.cnps,
+            timeouts: u64::from(near.timeouts) + u64::from(far.timeouts),
+        }
+    };
+    flows.iter().zip(endings).map(result).collect()
+}

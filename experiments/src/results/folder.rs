@@ -1,0 +1,38 @@
+//! The result folder.
+
+use std::path::{Path, PathBuf};
+
+use super::{Run, Summary, tables};
+use crate::output::{Batch, claim_folder, json};
+use crate::scenario::to_text;
+use crate::study::Design;
+use crate::{Result, report};
+
+const FILES: [&str; 7] =
+    ["summary.json", "flows.csv", "ports.csv", "series.csv", "scenario.toml", "report.html", "inputs"];
+
+impl Design {
+    /// Makes the folder for this scenario's results, so that a bad choice is known before a long run.
+    pub fn claim_folder(&self, out: Option<&Path>) -> Result<PathBuf> {
+        let batch = Batch::sparing(self.input_paths());
+        let mut names = FILES.into_iter().chain(self.inputs.files.iter().map(|input| input.saved_as.as_str()));
+        out.map_or(Ok(()), |out| names.try_for_each(|name| batch.check(&out.join(name))))?;
+        claim_folder(out, self.name(), &FILES)
+    }
+}
+
+impl Run {
+    pub fn save(&self, summary: &Summary, folder: &Path) -> Result<()> {
+        let (mut batch, timeline) = (Batch::sparing(self.design.input_paths()), self.timeline());
+        for input in &self.design.inputs.files {
+            batch.add_text(folder.join(&input.saved_as), &input.file.text)?;
+        }
+        batch.add_text(folder.join("scenario.toml"), &to_text(&self.design.scenario))?;
+        batch.add(folder.join("flows.csv"), |out| self.write_flows(out))?;
+        batch.add(folder.join("ports.csv"), |out| self.write_ports(out))?;
+        batch.add(folder.join("series.csv"), |out| tables::write_series(&timeline, out))?;
+        batch.add_text(folder.join("report.html"), &report::of_run(self, summary, &timeline))?;
+        batch.add_text(folder.join("summary.json"), &json(summary))?;
+        batch.commit()
+    }
+}

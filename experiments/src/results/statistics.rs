@@ -1,0 +1,50 @@
+//! Statistics that a missing value cannot flatter.
+
+use serde::{Deserialize, Serialize};
+
+/// Percentiles are nearest-rank. A figure is `None` if it reaches a flow that never completed, or covers no flow.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Distribution {
+    /// The flows ranked, whether they completed or not.
+    pub count: u64,
+    pub mean: Option<f64>,
+    pub p50: Option<f64>,
+    pub p95: Option<f64>,
+    pub p99: Option<f64>,
+    pub p999: Option<f64>,
+    pub max: Option<f64>,
+}
+
+impl Distribution {
+    /// Of `values`, and `missing` more that are infinite.
+    pub(crate) fn of(mut values: Vec<f64>, missing: usize) -> Distribution {
+        values.sort_unstable_by(f64::total_cmp);
+        let count = values.len() + missing;
+        let permille = |share: usize| values.get((count * share).div_ceil(1000).checked_sub(1)?).copied();
+        Distribution {
+            count: count as u64,
+            mean: (missing == 0 && count > 0).then(|| values.iter().sum::<f64>() / count as f64),
+            p50: permille(500),
+            p95: permille(950),
+            p99: permille(990),
+            p999: permille(999),
+            max: permille(1000),
+        }
+    }
+}
+
+/// Jain's index: 1 if all are equal, and 1/n if one has everything.
+pub(super) fn fairness(rates: impl Iterator<Item = f64>) -> Option<f64> {
+    let (count, sum, squares) = rates.fold((0.0, 0.0, 0.0), |(n, sum, squares), x| (n + 1.0, sum + x, squares + x * x));
+    (squares > 0.0).then(|| sum * sum / (count * squares))
+}
+
+#[test]
+fn a_missing_value_voids_only_the_figures_that_reach_it() {
+    let found = Distribution::of((1..=98).rev().map(f64::from).collect(), 2);
+    assert_eq!((found.count, found.p50, found.p95), (100, Some(50.0), Some(95.0)));
+    assert_eq!([found.mean, found.p99, found.max], [None; 3]);
+    assert_eq!(Distribution::of(Vec::new(), 0), Distribution::default());
+    assert_eq!(fairness([4.0, 0.0].into_iter()), Some(0.5));
+}

@@ -1,0 +1,138 @@
+//! A run in a few sentences: what happened, where it was worst, and why.
+
+use rdmasim_sim::probes::DropCause;
+use rdmasim_topologies::quantity::{RATE, SIZE, TIME, three_figures};
+
+use super::{Outcome, PortResult, Run, Summary};
+
+/// A port that is busy for less than this share of the time is no bottleneck.
+const BUSY: f64 = 0.85;
+
+/// Such as `1 flow` or `12,345 flows`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+impl Summary {
+    /// What the figures rest on, and how far they have been checked.
+    pub fn basis(&self) -> String {
+        let parts = [("NIC", &self.parts.nics), ("switch", &self.parts.switches)];
+        let named = parts
+            .iter()
+            .filter(|part| !part.1.is_empty())
+            .map(|(kind, names)| format!("{} {kind}", names.join(" and ")));
+        format!("Parts: {}. Unvalidated against hardware.", named.collect::<Vec<_>>().join(", "))
+    }
+}
+
+pub(super) fn sentences(run: &Run, summary: &Summary, worst: PortResult) -> Vec<String> {
+    let mut sentences = vec![ending(run, summary), reaction(summary)];
+    if summary.outcome != Outcome::Deadlock {
+        sentences.push(format!("The worst port is {}: {}.", summary.worst_port.name, cause(run, worst)));
+    }
+    sentences
+}
+
+fn ending(run: &Run, summary: &Summary) -> String {
+    let (flows, time) = (&summary.flows, TIME.round(run.observations.end.0 as f64));
+    let streams = run.design.workload.flows.iter().filter(|flow| flow.demand.bytes.is_none()).count() as u64;
+    let total = counted(flows.total, "flow");
+    let fates = if flows.completed == flows.total {
+        format!("{}{total} completed", if flows.total > 1 { "all " } else { "" })
+    } else if streams == flows.total && flows.failed == 0 {
+        format!("{total} still streaming")
+    } else {
+        format!(
+            "of {total}, {} completed, {} failed and {} did not finish",
+            flows.completed, flows.failed, flows.unfinished
+        )
+    };
+    let goodput = RATE.round(summary.goodput_gbps * 1e9);
+    match &run.observations.outcome {
+        rdmasim_sim::Outcome::Completed => format!("Done in {time}: {fates}, at {goodput} in all."),
+        rdmasim_sim::Outcome::TimeLimit => {
+            format!("Stopped at the time limit of {time}: {fates}, at {goodput} in all.")
+        }
+        rdmasim_sim::Outcome::Interrupted => format!("Interrupted at {time}: {fates}, at {goodput} in all."),
+        rdmasim_sim::Outcome::Deadlock(deadlock) => {
+            let ports: Vec<_> =
+                deadlock.cycle.iter().map(|queue| run.design.fabric.port_name(queue.node, queue.port)).collect();
+            let cycle = match ports.len() {
+                0 => "Nothing is left that could move them".into(),
+                _ => format!("These ports wait on each other for good: {}", ports.join(", ")),
+            };
+            format!("Deadlock by {time}: {fates}. {cycle}.")
+        }
+    }
+}
+
+fn reaction(summary: &Summary) -> String {
+    let loss = match summary.drops {
+        0 => "Nothing was dropped".into(),
+        drops => format!("The fabric dropped {}", counted(drops, "frame")),
+    };
+    let counts = [
+        (summary.pause_frames, "pause"),
+        (summary.ecn_marks, "ECN mark"),
+        (summary.retransmitted_packets, "resent packet"),
+        (summary.timeouts, "timeout"),
+    ];
+    let seen: Vec<String> =
+        counts.iter().filter(|count| count.0 > 0).map(|&(count, noun)| counted(count, noun)).collect();
+    match &seen[..] {
+        [] if summary.drops == 0 => format!("{loss}, paused or marked."),
+        [] => format!("{loss}."),
+        [only] => format!("{loss}, with {only}."),
+        [earlier @ .., last] => format!("{loss}, with {} and {last}.", earlier.join(", ")),
+    }
+}
+
+fn cause(run: &Run, port: PortResult) -> String {
+    let sharing = run.flows_through(port.node, port.port) as u64;
+    let rate = RATE.round(port.spec.rate.0 as f64);
+    if let Some(drop) = port.totals.drops.iter().max_by_key(|drop| drop.frames) {
+        let why = match drop.cause {
+            DropCause::Headroom => "more arrived after its pause than its headroom holds".into(),
+            DropCause::SharedHeadroom => "the headroom that it shares with other ports ran out".into(),
+            DropCause::EgressLimit => {
+                format!("its {rate} carries {} with no PFC, and its queue hit its limit", counted(sharing, "flow"))
+            }
+            DropCause::PoolFull => "the switch's shared buffer was full".into(),
+            DropCause::LinkLoss => "its link loses frames".into(),
+        };
+        return format!("it dropped {} of priority {}, because {why}", counted(drop.frames, "frame"), drop.priority);
+    }
+    let load = format!(
+        "its {rate} carried {} and was busy {} of the time",
+        counted(sharing, "flow"),
+        percent(port.utilization())
+    );
+    let peak = port.totals.peak_queue;
+    if peak <= 2 * u32::from(run.design.fabric.longest_frame) {
+        return format!(
+            "{load}, with {}",
+            if port.utilization() < BUSY { "room to spare" } else { "no queue to speak of" }
+        );
+    }
+    let wait = TIME.round(port.spec.rate.time_to_send(peak.into()).0 as f64);
+    let mut cause = format!("{load}. Its queue reached {}, a wait of {wait}", SIZE.round(peak.into()));
+    let pausing = run.observations.ports[port.node as usize].iter().filter(|port| port.link.pauses_sent > 0).count();
+    if pausing > 0 {
+        let switch = run.design.fabric.wiring.name(port.node);
+        cause += &format!(", and {switch} paused {}", counted(pausing as u64, "upstream port"));
+    }
+    if port.totals.marks > 0 {
+        let marked = port.totals.marks as f64 / port.totals.link.data_frames.max(1) as f64;
+        cause += &format!(
+            ". It marked {}% of its packets, which slowed their senders",
+            three_figures(marked.min(1.0) * 100.0)
+        );
+    }
+    cause
+}

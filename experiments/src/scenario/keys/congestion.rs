@@ -1,0 +1,92 @@
+//! Keys for congestion control.
+
+use crate::scenario::section::section;
+use crate::scenario::values::*;
+
+keywords!(AlgorithmKind { None = "none", Dcqcn = "dcqcn", Dcqcn2015 = "dcqcn-2015", });
+keywords!(Notify { Cnp = "cnp", Ack = "ack", });
+
+type Period = Duration<{ 100 * NANOSECOND }, SECOND>;
+/// A step or a floor, which may be slower than any link.
+type Step<const LEAST: u64 = 0> = BitRate<LEAST>;
+
+section! {
+    Congestion {
+        /// `dcqcn` is what ConnectX-4 and later NICs ship; `dcqcn-2015` is the paper's.
+        algorithm: AlgorithmKind = "\"dcqcn\"",
+        /// How a receiver reports marks: by a CNP, or by a flag on the next ACK.
+        notify: Notify = "\"cnp\"",
+        /// The DSCP of CNPs.
+        cnp_dscp: Dscp = "48",
+        /// The PCP of CNPs, on tagged frames.
+        cnp_802p_prio: Priority = "6",
+        /// For `algorithm = "dcqcn"`.
+        dcqcn: Dcqcn,
+        /// For `algorithm = "dcqcn-2015"`.
+        dcqcn_2015: Dcqcn2015,
+    }
+}
+
+section! {
+    /// NVIDIA's parameter names and defaults. Unlike `mlxconfig`, these take units.
+    Dcqcn {
+        /// Time between increases.
+        rpg_time_reset: Period = "\"300us\"",
+        /// Data sent between increases; 0 turns the counter off. The firmware's 32767 is taken to count 64-byte units.
+        rpg_byte_reset: Bytes = "\"2097088B\"",
+        /// Increases of fast recovery, before the target rises.
+        rpg_threshold: Whole<0, 31> = "1",
+        /// The additive step.
+        rpg_ai_rate: Step = "\"5Mbps\"",
+        /// The hyper step.
+        rpg_hai_rate: Step = "\"50Mbps\"",
+        /// A cut takes alpha / 2^`rpg_gd` of the rate, with alpha in 1024ths.
+        rpg_gd: Whole<10, 15> = "11",
+        /// The least share of the rate that one cut keeps.
+        rpg_min_dec_fac: Share = "0.5",
+        /// The floor of a flow's rate.
+        rpg_min_rate: Step<100_000> = "\"1Mbps\"",
+        /// The ceiling of a flow's rate once it has had a CNP. Default: the port's rate.
+        rpg_max_rate: BitRate,
+        /// The rate to which the first CNP drops a flow. Default: it is cut like any other.
+        rate_to_set_on_first_cnp: BitRate,
+        /// The weight of the old alpha in each update, in 1024ths.
+        dce_tcp_g: Number<1024> = "1019",
+        /// Time between updates of alpha.
+        dce_tcp_rtt: Period = "\"1us\"",
+        /// Alpha at the first CNP, in 1024ths.
+        initial_alpha_value: Whole<0, 1024> = "1023",
+        /// The least time between cuts.
+        rate_reduce_monitor_period: Period = "\"4us\"",
+        /// The least time between CNPs for one flow.
+        min_time_between_cnps: Duration<0, SECOND> = "\"4us\"",
+        /// Whether every cut sets the target to the current rate.
+        clamp_tgt_rate: Flag = "false",
+        /// Whether a cut does so after an increase by the timer, and not only after one by the byte counter.
+        clamp_tgt_rate_after_time_inc: Flag = "true",
+    }
+}
+
+section! {
+    /// The defaults are those of Zhu et al., SIGCOMM 2015, for 40 Gb/s.
+    Dcqcn2015 {
+        /// The weight of each CNP in alpha.
+        g: Share = "0.00390625",
+        /// Alpha decays after this long with no CNP.
+        alpha_timer: Period = "\"55us\"",
+        /// Time between increases.
+        rate_timer: Period = "\"55us\"",
+        /// Data sent between increases.
+        byte_counter: Bytes<1> = "\"10MB\"",
+        /// F: fast recovery lasts until either count reaches this.
+        fast_recovery_steps: Whole<0, 1000> = "5",
+        /// The additive step.
+        rate_ai: Step = "\"40Mbps\"",
+        /// The hyper step. The paper gives none, so it is assumed.
+        rate_hai: Step = "\"400Mbps\"",
+        /// The floor of a flow's rate. The paper gives none, so it is assumed.
+        min_rate: Step<100_000> = "\"10Mbps\"",
+        /// The least time between CNPs for one flow. Marks within it draw one at its end.
+        cnp_interval: Duration<0, SECOND> = "\"50us\"",
+    }
+}

@@ -1,0 +1,128 @@
+//! Keys for NICs, switches and their ports. A key with no default here takes it from the `model`.
+
+use crate::scenario::section::section;
+use crate::scenario::values::*;
+
+keywords!(RecoveryKind { GoBack0 = "go-back-0", GoBackN = "go-back-n", Selective = "selective", });
+
+section! {
+    /// A key given here replaces the model's figure.
+    Nic {
+        /// A catalog name, or the path of a device profile.
+        model: Text,
+        /// The Ethernet MTU. RoCE's payload is the largest power of two, up to 4096, that leaves 96 bytes for headers.
+        mtu: Whole<352, 16_384> = "9000",
+        /// Sets the payload size directly. A connection uses the smaller of its two ends'.
+        rdma_mtu: Whole<256, 16_384>,
+        /// What is sent again after a loss.
+        recovery: RecoveryKind = "\"go-back-n\"",
+        /// Packets for each ACK. The last packet of a message is always acknowledged.
+        ack_every: Whole<1, 65_536> = "4",
+        /// Silence after which the sender tries again.
+        ack_timeout: Duration<MICROSECOND, { 3600 * SECOND }> = "\"67ms\"",
+        /// Timeouts in a row after which the next one fails the flow. Progress resets the count.
+        retries: Whole<0, 100> = "7",
+        /// Whether a paused NIC still sends its ACKs, as the HPCC ns-3 simulator can. That can overflow headroom.
+        acks_ignore_pause: Flag = "false",
+        /// From a pause frame's arrival until the NIC obeys it.
+        pause_response: Duration<0, SECOND>,
+    }
+}
+
+keywords!(Forwarding { StoreAndForward = "store-and-forward", CutThrough = "cut-through", });
+keywords!(Release { Tail = "tail", Start = "start", });
+
+section! {
+    /// A key given here replaces the model's figure.
+    Switch {
+        /// A catalog name, or the path of a device profile.
+        model: Text,
+        /// The whole packet buffer. The shared pool is what reserves and headroom leave of it.
+        buffer: Bytes<1>,
+        /// A frame takes a whole number of cells.
+        cell: Bytes<1, 16_384>,
+        /// Equal parts of the buffer. Ports take turns to belong to one, and can use no other.
+        slices: Whole<1, 64>,
+        /// Dedicated to each lossless priority of each ingress port.
+        reserve: Bytes,
+        /// A pool that all ports' headroom comes from. Without it each port's headroom is dedicated.
+        shared_headroom: Bytes,
+        /// A lossy queue may grow to this multiple of the free pool.
+        egress_alpha: Number<1024>,
+        /// A fixed limit on each lossy queue, in place of `egress_alpha`.
+        egress_limit: Depth,
+        /// The pipeline, from a frame's arrival to its admission.
+        latency: Duration<0, SECOND>,
+        /// A cut-through switch starts on a frame after 64 bytes, unless it leaves by a faster port.
+        forwarding: Forwarding,
+        /// Whether a frame's cells are freed when its tail has left, or as it starts to leave.
+        release: Release,
+        /// From a pause frame's arrival until the switch obeys it.
+        pause_response: Duration<0, SECOND>,
+    }
+}
+
+keywords!(PauseMode { Priority = "priority", Global = "global", });
+
+section! {
+    /// Thresholds and headroom are for each ingress port and lossless priority.
+    Pfc {
+        /// Whether ports send and obey pauses.
+        enabled: Flag = "true",
+        /// `global` is IEEE 802.3x: one pause stops every priority.
+        mode: PauseMode = "\"priority\"",
+        /// The lossless priorities. The first is the default for traffic.
+        priorities: List<Priority> = "[3]",
+        /// Room for what arrives after the pause is decided. `auto` is enough for any frame size, and is assumed.
+        headroom: Either<Depth, Auto> = "\"auto\"",
+        /// Pause at this multiple of the free pool. Default: the switch model's.
+        alpha: Number<1024>,
+        /// Resume this far below the dynamic threshold. Default: the switch model's.
+        resume_offset: Depth,
+        /// A fixed pause threshold, in place of `alpha`.
+        pause_at: Depth,
+        /// With `pause_at`: the level at which to resume. Default: `resume_offset` lower.
+        resume_at: Depth,
+        /// How long a pause lasts, in units of 512 bit times.
+        quanta: Whole<1, 65_535> = "65535",
+        /// How much of that time passes before the pause is sent again. Above 1, pauses lapse in between.
+        refresh: Number<100> = "0.5",
+        /// If false, a pause lasts until the resume, with no timer and no refresh.
+        expires: Flag = "true",
+    }
+}
+
+keywords!(MarkOn { Enqueue = "enqueue", Dequeue = "dequeue", });
+
+section! {
+    /// For each egress queue. A threshold given as a time scales with the port's rate: 32 us is 400 KB at 100 Gb/s.
+    Ecn {
+        /// Whether switches mark.
+        enabled: Flag = "true",
+        /// Nothing is marked up to this depth.
+        kmin: Depth = "\"32us\"",
+        /// Everything is marked above this depth.
+        kmax: Depth = "\"128us\"",
+        /// The share marked at `kmax`.
+        pmax: Share = "0.2",
+        /// Whether a frame is judged as it joins the queue or as it leaves.
+        mark_on: MarkOn = "\"dequeue\"",
+    }
+}
+
+keywords!(Trust { Dscp = "dscp", Pcp = "pcp", });
+
+section! {
+    Qos {
+        /// The field from which a port takes a packet's priority. An untagged frame has PCP 0.
+        trust: Trust = "\"dscp\"",
+        /// Exceptions to priority = DSCP / 8, such as `{ 3 = 3, 26 = 1 }`.
+        dscp_map: Map<63, Priority>,
+        /// Exceptions to priority = PCP.
+        pcp_map: Map<7, Priority>,
+        /// Priorities that go before all others, highest first.
+        strict: List<Priority> = "[6, 7]",
+        /// ETS weights of the other priorities, such as `{ 0 = 20, 3 = 80 }`. One that is not listed has 1.
+        weights: Map<7, Whole<1, 100>>,
+    }
+}

@@ -1,0 +1,69 @@
+//! What can be seen to be wrong without simulating.
+
+use rdmasim_sim::setup::World;
+use rdmasim_topologies::quantity::SIZE;
+
+use super::Design;
+use crate::finding::Finding;
+use crate::scenario::values::Either;
+
+pub(super) fn findings(design: &Design, world: &World) -> Vec<Finding> {
+    short_headroom(design, world).into_iter().chain(unprotected_traffic(design, world)).collect()
+}
+
+fn short_headroom(design: &Design, world: &World) -> Option<Finding> {
+    let fabric = &design.fabric;
+    let mut short = Vec::new();
+    for node in fabric.wiring.host_count()..fabric.wiring.node_count() {
+        for (port, spec) in (0..).zip(&world.nodes[node as usize].ports) {
+            let profile = world.profile_of(spec);
+            if profile.lossless != 0 && matches!(fabric.layers.port(node, port).pfc.headroom, Some(Either::First(_))) {
+                let needed = fabric.ingress(world, node, port).needed_for(fabric.longest_frame);
+                let given = u64::from(profile.ingress.headroom);
+                short.extend((given < needed).then_some((needed - given.min(needed), given, node, port)));
+            }
+        }
+    }
+    let &(lack, given, node, port) = short.iter().rev().max_by_key(|port| port.0)?;
+    let message = format!(
+        "Headroom is short at {}{}: it is {}, and {} can arrive after a pause. Raise pfc.headroom, or set it to auto.",
+        fabric.port_name(node, port),
+        Finding::and_others(short.len(), "port", "ports"),
+        SIZE.round(given as f64),
+        SIZE.round((given + lack) as f64),
+    );
+    Some(Finding::error("headroom-short", message))
+}
+
+/// Traffic that meets a port which has PFC on, but not for its priority.
+fn unprotected_traffic(design: &Design, world: &World) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (traffic, plan) in (0..).zip(&design.workload.traffic) {
+        let exposed = |port: &rdmasim_sim::setup::PortProfile, marking| {
+            let priority = port.classifier.priority(marking);
+            (port.lossless != 0 && port.lossless >> priority & 1 == 0).then_some(priority)
+        };
+        let mut profiles = world.connection_profiles.iter().filter(|profile| profile.traffic == traffic);
+        if !profiles.any(|profile| world.port_profiles.iter().any(|port| exposed(port, profile.marking).is_some())) {
+            continue;
+        }
+        let flows = design.workload.flows.iter().filter(|flow| flow.traffic == traffic);
+        let first = flows.flat_map(|flow| design.endpoints(flow.connection)).find_map(|endpoint| {
+            let marking = world.envelope(endpoint).marking;
+            world.path(endpoint).find_map(|(node, port)| {
+                let spec = world.port(node, port);
+                Some((spec.peer, exposed(world.profile_of(world.port(spec.peer, spec.peer_port)), marking)?))
+            })
+        });
+        findings.extend(first.map(|(node, priority)| {
+            let message = format!(
+                "Traffic {} reaches {} in priority {priority}, which PFC does not protect there, so congestion will drop \
+                 it. Add {priority} to pfc.priorities, or change the traffic's priority.",
+                plan.name,
+                design.fabric.wiring.name(node),
+            );
+            Finding::error("priority-not-lossless", message)
+        }));
+    }
+    findings
+}

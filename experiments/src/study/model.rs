@@ -1,0 +1,126 @@
+//! A scenario made ready to simulate.
+
+use std::path::{Path, PathBuf};
+
+use rdmasim_sim::nic::Program;
+use rdmasim_sim::setup::World;
+use rdmasim_sim::units::Time;
+use rdmasim_sim::{Control, Progress, Setup};
+
+use super::checks;
+use crate::fabric::Fabric;
+use crate::finding::Finding;
+use crate::results::Run;
+use crate::scenario::keys::Scenario;
+use crate::scenario::values::Text;
+use crate::scenario::{Inputs, Source};
+use crate::workload::{Connection, Connector, Workload};
+use crate::{InputError, Result};
+
+/// All that is known of a scenario before it runs, apart from the engine's own copy of it.
+pub struct Design {
+    /// With every default filled in.
+    pub scenario: Scenario,
+    pub inputs: Inputs,
+    pub fabric: Fabric,
+    pub workload: Workload,
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    path: Option<PathBuf>,
+    first_endpoints: Vec<u32>,
+}
+
+pub struct Model {
+    pub design: Design,
+    pub world: World,
+    programs: Vec<Vec<Box<dyn Program>>>,
+}
+
+impl Design {
+    pub fn name(&self) -> &str {
+        self.scenario.name.as_ref().map_or("", |name| &name.0)
+    }
+
+    pub fn warmup(&self) -> Time {
+        Time(self.scenario.warmup().0)
+    }
+
+    /// The engine's numbers for a connection's two ends, the issuing one first.
+    pub fn endpoints(&self, connection: Connection) -> [u32; 2] {
+        connection.0.map(|(host, number)| self.first_endpoints[host as usize] + number)
+    }
+
+    /// Tells how far a run has come, by its time limit or by its bytes, whichever is nearer its end.
+    pub fn share_done(&self) -> impl Fn(Progress) -> f64 + use<> {
+        let bytes: f64 =
+            self.workload.flows.iter().map(|flow| flow.demand.bytes.map_or(f64::INFINITY, |b| b as f64)).sum();
+        let limit = self.scenario.duration.map_or(f64::INFINITY, |duration| duration.0 as f64);
+        move |at| (at.delivered_bytes as f64 / bytes).max(at.now.0 as f64 / limit)
+    }
+
+    /// Every file that was read.
+    pub fn input_paths(&self) -> impl Iterator<Item = &Path> {
+        self.path.iter().chain(self.inputs.files.iter().map(|input| &input.path)).map(PathBuf::as_path)
+    }
+}
+
+impl Model {
+    /// A scenario with no traffic is accepted.
+    pub fn build(source: &Source) -> Result<Model> {
+        Model::assemble(source).map_err(|error| source.locate(error))
+    }
+
+    pub fn with_traffic(source: &Source) -> Result<Model> {
+        let model = Model::build(source)?;
+        if model.design.workload.flows.is_empty() {
+            let fix = match model.design.scenario.traffic.iter().flatten().next() {
+                None => "add a [[traffic]] table; `rdmasim examples incast` prints one",
+                Some(_) => "enable some traffic, or raise its `load` or `until`",
+            };
+            return Err(source.locate(InputError::new("this scenario has no flow to run").fix(fix)));
+        }
+        Ok(model)
+    }
+
+    fn assemble(source: &Source) -> Result<Model> {
+        let (mut scenario, mut inputs) = (source.scenario()?, source.inputs());
+        scenario.fill_defaults();
+        scenario.name.get_or_insert_with(|| Text(source.stem()));
+        scenario.name_entries()?;
+        if scenario.duration.is_some_and(|duration| duration.0 <= scenario.warmup().0) {
+            let error = InputError::new("the warm-up takes the whole run");
+            return Err(error.fix("make `duration` longer than `warmup`").key("warmup"));
+        }
+        let (mut fabric, mut world) = Fabric::build(&mut scenario, source, &mut inputs)?;
+        let mut connector = Connector::new(&fabric, &world, scenario.wire.as_ref().is_some_and(|wire| wire.vlan().0));
+        let workload = Workload::build(&mut scenario, &mut inputs, &mut connector)?;
+        let deployment = connector.finish();
+        (world.endpoints, world.connection_profiles) = (deployment.endpoints, deployment.profiles);
+        world.traffic_count = workload.traffic.len();
+        let (findings, path) = (std::mem::take(&mut fabric.findings), source.path().map(Path::to_owned));
+        let first_endpoints = deployment.first_endpoints;
+        let mut design = Design { scenario, inputs, fabric, workload, findings, path, first_endpoints };
+        design.findings.extend(checks::findings(&design, &world));
+        design.findings.sort_by_key(|finding| finding.severity);
+        Ok(Model { design, world, programs: deployment.programs })
+    }
+
+    /// The engine's input, for callers that drive it themselves.
+    pub fn into_setup(self) -> (Design, Setup) {
+        let Model { design, world, programs } = self;
+        let setup = Setup {
+            duration: design.scenario.duration.map(|duration| Time(duration.0)),
+            warmup: design.warmup(),
+            shortest_run: design.workload.shortest_run(&world),
+            world,
+            programs,
+        };
+        (design, setup)
+    }
+
+    pub fn run(self, control: &Control) -> Run {
+        let (design, setup) = self.into_setup();
+        let (world, observations) = rdmasim_sim::simulate(setup, control);
+        Run::new(design, world, observations)
+    }
+}

@@ -1,0 +1,169 @@
+//! Sets up queue pairs and programs on hosts, as an application would before its traffic starts.
+
+use std::collections::HashMap;
+
+use rdmasim_sim::nic::Program;
+use rdmasim_sim::packet::Marking;
+use rdmasim_sim::setup::{ConnectionProfile, Endpoint, World};
+use rdmasim_sim::transport::{Recovery, Reliability};
+use rdmasim_sim::units::Rate;
+use rdmasim_topologies::routing::reaches;
+
+use crate::fabric::{Fabric, classifier};
+use crate::scenario::keys::RecoveryKind;
+use crate::{InputError, Result};
+
+const ROCE_UDP_PORT: u16 = 4791;
+/// The first connection from one host to another has this source port, and each later one the next.
+const FIRST_SOURCE_PORT: u16 = 10_000;
+/// The DSCP that RoCE data conventionally has. It is preferred wherever it maps to the priority wanted.
+const ROCE_DSCP: u8 = 26;
+
+/// A connection's two endpoints, each as its host and its number within that host.
+#[derive(Clone, Copy, Debug)]
+pub struct Connection(pub [(u32, u32); 2]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Class {
+    pub traffic: u16,
+    pub marking: Marking,
+    pub max_rate: Option<Rate>,
+}
+
+pub struct Connector<'a> {
+    pub fabric: &'a Fabric,
+    pub world: &'a World,
+    tagged: bool,
+    /// For each host. `peer` counts within the peer's host until [`Connector::finish`].
+    endpoints: Vec<Vec<Endpoint>>,
+    programs: Vec<Vec<Box<dyn Program>>>,
+    profiles: Vec<ConnectionProfile>,
+    profile_ids: HashMap<(Class, u32, u32), u32>,
+    markings: HashMap<(u32, Option<u8>, Option<u8>), Marking>,
+    source_ports: HashMap<[u32; 2], u16>,
+}
+
+/// All that a [`Connector`] made.
+pub struct Deployment {
+    pub endpoints: Vec<Endpoint>,
+    pub profiles: Vec<ConnectionProfile>,
+    pub programs: Vec<Vec<Box<dyn Program>>>,
+    /// For each host, the index of its first endpoint.
+    pub first_endpoints: Vec<u32>,
+}
+
+impl<'a> Connector<'a> {
+    pub fn new(fabric: &'a Fabric, world: &'a World, tagged: bool) -> Connector<'a> {
+        Connector {
+            fabric,
+            world,
+            tagged,
+            endpoints: vec![Vec::new(); world.host_count()],
+            programs: (0..world.host_count()).map(|_| Vec::new()).collect(),
+            profiles: Vec::new(),
+            profile_ids: HashMap::new(),
+            markings: HashMap::new(),
+            source_ports: HashMap::new(),
+        }
+    }
+
+    /// How `host` marks traffic that asks for this DSCP, or this priority, or neither.
+    pub fn marking(&mut self, host: u32, dscp: Option<u8>, priority: Option<u8>) -> Result<Marking> {
+        let key = (self.fabric.layers.node_layer(host), dscp, priority);
+        if let Some(marking) = self.markings.get(&key) {
+            return Ok(*marking);
+        }
+        let settings = self.fabric.layers.node(host);
+        let map = classifier(&settings.qos);
+        let priority = match dscp {
+            Some(dscp) if map.trust_pcp => dscp / 8,
+            Some(dscp) => map.priority(Marking { dscp, pcp: 0 }),
+            None => priority.or(settings.pfc.priorities().0.first().map(|first| first.0 as u8)).unwrap_or(0),
+        };
+        let gives = |dscp: &u8| if map.trust_pcp { dscp / 8 } else { map.priorities[usize::from(*dscp)] } == priority;
+        let Some(dscp) = dscp.or([ROCE_DSCP, priority * 8].into_iter().chain(0..64).find(gives)) else {
+            return Err(InputError::new(format!("no DSCP maps to priority {priority}"))
+                .fix("add one to qos.dscp_map")
+                .key("priority"));
+        };
+        let pcp = (0..8).find(|pcp| map.trust_pcp && map.priorities[usize::from(*pcp)] == priority).unwrap_or(priority);
+        Ok(*self.markings.entry(key).or_insert(Marking { dscp, pcp: if self.tagged { pcp } else { 0 } }))
+    }
+
+    /// An end that is `heard` reports to the next program to be installed on its host.
+    pub fn connect(
+        &mut self,
+        hosts: [u32; 2],
+        class: Class,
+        udp_port: Option<u16>,
+        heard: [bool; 2],
+    ) -> Result<Connection> {
+        let wiring = &self.fabric.wiring;
+        if !reaches(wiring, &self.world.routes, hosts[0], hosts[1]) {
+            let fix = match hosts.iter().find(|host| wiring.ports(**host).is_empty()) {
+                Some(host) => format!("{} has no link: add one to topology.links", wiring.name(*host)),
+                None => "join their switches in topology.links; hosts do not forward".into(),
+            };
+            return Err(InputError::new(format!(
+                "there is no route from {} to {}",
+                wiring.name(hosts[0]),
+                wiring.name(hosts[1])
+            ))
+            .fix(fix));
+        }
+        let source_port =
+            self.source_ports.entry(hosts).and_modify(|port| *port = port.wrapping_add(1)).or_insert(FIRST_SOURCE_PORT);
+        let ports = [*source_port, udp_port.unwrap_or(ROCE_UDP_PORT)];
+        let ends = hosts.map(|host| (host, self.endpoints[host as usize].len() as u32));
+        for (near, far) in [(0, 1), (1, 0)] {
+            let (host, (peer_host, peer)) = (hosts[near], ends[far]);
+            let endpoint = Endpoint {
+                host,
+                peer,
+                peer_host,
+                entropy: self.world.hash.entropy(host, peer_host, ports[near], ports[far]),
+                profile: self.profile(class, host, peer_host),
+                program: heard[near].then_some(self.programs[host as usize].len() as u16),
+            };
+            self.endpoints[host as usize].push(endpoint);
+        }
+        Ok(Connection(ends))
+    }
+
+    fn profile(&mut self, class: Class, host: u32, peer: u32) -> u32 {
+        let Fabric { layers, algorithm, notification, .. } = self.fabric;
+        *self.profile_ids.entry((class, layers.node_layer(host), layers.node_layer(peer))).or_insert_with(|| {
+            let (ours, theirs) = (layers.node(host), layers.node(peer));
+            let [recovery, their_recovery] = [ours, theirs].map(|settings| match settings.nic.recovery() {
+                RecoveryKind::GoBack0 => Recovery::GoBack0,
+                RecoveryKind::GoBackN => Recovery::GoBackN,
+                RecoveryKind::Selective => Recovery::Selective,
+            });
+            let reliability = Reliability {
+                framing: self.world.framing,
+                mtu: ours.payload().min(theirs.payload()),
+                recovery: recovery.min(their_recovery),
+                ack_every: ours.nic.ack_every().0 as u32,
+                ack_timeout: ours.nic.ack_timeout().span(),
+                retries: ours.nic.retries().0 as u8,
+            };
+            let Class { traffic, marking, max_rate } = class;
+            let (algorithm, notification) = (algorithm.clone(), *notification);
+            self.profiles.push(ConnectionProfile { traffic, marking, reliability, max_rate, algorithm, notification });
+            self.profiles.len() as u32 - 1
+        })
+    }
+
+    pub fn install(&mut self, host: u32, program: Box<dyn Program>) {
+        self.programs[host as usize].push(program);
+    }
+
+    pub fn finish(self) -> Deployment {
+        let counts = self.endpoints.iter().map(|endpoints| endpoints.len() as u32);
+        let first_endpoints: Vec<u32> =
+            counts.scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect();
+        let renumber = |end: Endpoint| Endpoint { peer: first_endpoints[end.peer_host as usize] + end.peer, ..end };
+        let endpoints = self.endpoints.into_iter().flatten().map(renumber).collect();
+        Deployment { endpoints, profiles: self.profiles, programs: self.programs, first_endpoints }
+    }
+}

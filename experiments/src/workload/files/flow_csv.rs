@@ -1,0 +1,27 @@
+//! A table of flows, with columns for source, destination and size, and optionally start and priority.
+
+use rdmasim_topologies::quantity::{SIZE, TIME};
+use rdmasim_topologies::table::Table;
+use rdmasim_topologies::text::TextFile;
+
+use super::FlowReader;
+use crate::Result;
+
+const SOURCE: &[&str] = &["src", "source", "from", "sender"];
+const DESTINATION: &[&str] = &["dst", "destination", "dest", "to", "receiver"];
+const BYTES: &[&str] = &["bytes", "size"];
+
+pub(super) fn read(file: &TextFile, reader: &mut FlowReader) -> Result<()> {
+    let (table, [source, destination, size]) = Table::find(file, [SOURCE, DESTINATION, BYTES])?;
+    let (start, priority) = (table.column(&["start", "time"])?, table.column(&["priority"])?);
+    for row in table.rows() {
+        let row = row?;
+        let bytes = row.quantity(&size, &SIZE, Some("B"))?;
+        let start = start.as_ref().map_or(Ok(0), |start| row.quantity(start, &TIME, None))?;
+        let demand = reader.push(row.line, [row.text(&source)?, row.text(&destination)?], bytes, start)?;
+        if let Some(word) = priority.as_ref().and_then(|column| row.text(column).ok()) {
+            demand.priority = Some(FlowReader::priority(row.line, word)?);
+        }
+    }
+    Ok(())
+}

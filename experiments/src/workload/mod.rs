@@ -1,0 +1,198 @@
+//! Turns `[[traffic]]` into connections and host programs.
+
+mod connections;
+pub mod files;
+mod flow_program;
+mod patterns;
+
+pub use connections::{Connection, Connector, Deployment};
+
+use rdmasim_sim::lone::Transfer;
+use rdmasim_sim::packet::Marking;
+use rdmasim_sim::random::mix;
+use rdmasim_sim::setup::World;
+use rdmasim_sim::transport::{MAX_MESSAGE, Operation};
+use rdmasim_sim::units::{Span, Time};
+
+use crate::fabric::Fabric;
+use crate::scenario::Inputs;
+use crate::scenario::keys::{OperationKind, Scenario, Traffic};
+use crate::{AtKey, InputError, Result};
+use flow_program::FlowProgram;
+
+pub const MAX_FLOWS: usize = 10_000_000;
+const MAX_TRAFFIC_TABLES: usize = 4096;
+/// Keeps the packets outstanding on a connection well within its 32-bit sequence numbers.
+const MAX_OUTSTANDING_BYTES: u64 = 256 << 30;
+
+/// A flow as a pattern or a file gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Demand {
+    pub source: u32,
+    pub destination: u32,
+    /// `None` for a stream.
+    pub bytes: Option<u64>,
+    pub start: Time,
+    pub priority: Option<u8>,
+    pub udp_port: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Flow {
+    pub demand: Demand,
+    pub connection: Connection,
+    pub traffic: u16,
+}
+
+/// What all flows of one `[[traffic]]` share.
+#[derive(Clone, Debug)]
+pub struct TrafficPlan {
+    pub name: String,
+    pub operation: Operation,
+    pub message: u32,
+    pub depth: u32,
+}
+
+impl TrafficPlan {
+    pub fn transfer(&self, bytes: u64) -> Transfer {
+        Transfer { operation: self.operation, bytes, message: self.message, depth: self.depth }
+    }
+}
+
+#[derive(Default)]
+pub struct Workload {
+    /// The enabled ones.
+    pub traffic: Vec<TrafficPlan>,
+    /// Traffic by traffic. A flow's index is its id, and the key of its record.
+    pub flows: Vec<Flow>,
+}
+
+/// What a pattern may consult.
+struct Context<'a> {
+    fabric: &'a Fabric,
+    world: &'a World,
+    inputs: &'a mut Inputs,
+    duration: Option<Time>,
+    /// Follows the scenario's seed and the traffic's name, so that other traffic can change without moving this one.
+    seed: u64,
+    /// How many more flows the limit allows.
+    room: usize,
+}
+
+fn too_many_flows(count: f64) -> InputError {
+    InputError::new(format!("this makes about {count:.0} flows, and the limit is {MAX_FLOWS} in all"))
+        .fix("shorten the time, lower the load, or use larger flows")
+}
+
+impl Workload {
+    /// Fills in the traffic's defaults as it goes.
+    pub fn build(scenario: &mut Scenario, inputs: &mut Inputs, connector: &mut Connector) -> Result<Workload> {
+        let (seed, duration) = (scenario.seed().0, scenario.duration.map(|duration| Time(duration.0)));
+        let mut workload = Workload::default();
+        if scenario.traffic.as_ref().is_some_and(|tables| tables.len() > MAX_TRAFFIC_TABLES) {
+            return Err(InputError::new(format!("there are over {MAX_TRAFFIC_TABLES} [[traffic]] tables"))
+                .fix("use a file of flows"));
+        }
+        for (index, keys) in scenario.traffic.iter_mut().flatten().enumerate() {
+            keys.fill_defaults();
+            let name = keys.name.clone().map(|name| name.0).unwrap_or_default();
+            let seed = mix([seed].into_iter().chain(name.bytes().map(u64::from)));
+            let (fabric, world) = (connector.fabric, connector.world);
+            let mut context = Context { fabric, world, inputs, duration, seed, room: MAX_FLOWS - workload.flows.len() };
+            let added = patterns::generate(keys, &mut context)
+                .and_then(|demands| workload.add(name, keys, demands, duration, connector));
+            added.at(format_args!("traffic.{index}"))?;
+        }
+        Ok(workload)
+    }
+
+    fn add(
+        &mut self,
+        name: String,
+        keys: &Traffic,
+        demands: Vec<Demand>,
+        duration: Option<Time>,
+        connector: &mut Connector,
+    ) -> Result<()> {
+        let operation = match keys.operation() {
+            OperationKind::Write => Operation::Write,
+            OperationKind::Read => Operation::Read,
+            OperationKind::Send => Operation::Send,
+        };
+        let message = keys.message.map_or(MAX_MESSAGE, |bytes| bytes.0 as u32);
+        let depth = keys.depth.map_or(if keys.message.is_some() { 128 } else { 2 }, |depth| depth.0 as u32);
+        if keys.depth.is_some() && keys.message.is_none() {
+            return Err(InputError::new("`depth` counts messages, and this flow is not cut into any")
+                .fix("add message = \"64KiB\"")
+                .key("depth"));
+        }
+        if u64::from(message) * u64::from(depth) > MAX_OUTSTANDING_BYTES {
+            return Err(InputError::new("over 256 GiB would be outstanding on each flow")
+                .fix("lower `depth` or `message`")
+                .key("depth"));
+        }
+        if keys.priority.is_some() && keys.dscp.is_some() {
+            return Err(InputError::new("`dscp` and `priority` say the same thing")
+                .fix("keep one of the two")
+                .key("dscp"));
+        }
+        if !keys.enabled().0 {
+            return Ok(());
+        }
+        if duration.is_none() && demands.iter().any(|demand| demand.bytes.is_none()) {
+            return Err(InputError::new(
+                "with no `size` these flows stream for ever, and the scenario has no `duration`",
+            )
+            .fix("give the flows a size, or put duration = \"10ms\" at the top of the file"));
+        }
+        let (traffic, first) = (self.traffic.len() as u16, self.flows.len());
+        let plan = TrafficPlan { name, operation, message, depth };
+        let issuer_of = |demand: &Demand| if operation == Operation::Read { demand.destination } else { demand.source };
+        self.flows.reserve_exact(demands.len());
+        for demand in demands {
+            let issuer = issuer_of(&demand);
+            let marking: Marking = connector.marking(
+                issuer,
+                keys.dscp.map(|dscp| dscp.0 as u8),
+                keys.priority.map(|p| p.0 as u8).or(demand.priority),
+            )?;
+            let class = connections::Class { traffic, marking, max_rate: keys.max_rate.map(|rate| rate.rate()) };
+            let connection = connector.connect(
+                [issuer, demand.source ^ demand.destination ^ issuer],
+                class,
+                demand.udp_port,
+                [true, false],
+            )?;
+            self.flows.push(Flow { demand, connection, traffic });
+        }
+        let mut order: Vec<usize> = (first..self.flows.len()).collect();
+        order.sort_by_key(|&id| (issuer_of(&self.flows[id].demand), self.flows[id].demand.start));
+        for ids in
+            order.chunk_by(|&one, &other| issuer_of(&self.flows[one].demand) == issuer_of(&self.flows[other].demand))
+        {
+            let program = FlowProgram::new(&plan, ids.iter().map(|&id| (id as u32, &self.flows[id])));
+            connector.install(issuer_of(&self.flows[ids[0]].demand), Box::new(program));
+        }
+        self.traffic.push(plan);
+        Ok(())
+    }
+
+    /// A time that the run will surely reach, unless it is cut short: the last start, or what the busiest host takes.
+    pub fn shortest_run(&self, world: &World) -> Span {
+        let mut bytes = vec![[0_u64; 2]; world.host_count()];
+        for Demand { source, destination, bytes: size, .. } in self.flows.iter().map(|flow| flow.demand) {
+            for (host, direction) in [(source, 0), (destination, 1)] {
+                let total = &mut bytes[host as usize][direction];
+                *total = total.saturating_add(size.unwrap_or(u64::MAX));
+            }
+        }
+        let busy =
+            (0..).zip(bytes).map(|(host, [sent, received])| host_rate(world, host).time_to_send(sent.max(received)));
+        busy.chain(self.flows.iter().map(|flow| Span(flow.demand.start.0))).max().unwrap_or_default()
+    }
+}
+
+/// All of a host's ports together.
+pub fn host_rate(world: &World, host: u32) -> rdmasim_sim::units::Rate {
+    rdmasim_sim::units::Rate(world.nodes[host as usize].ports.iter().map(|port| port.rate.0).sum::<u64>().max(1))
+}

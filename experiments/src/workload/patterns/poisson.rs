@@ -1,0 +1,74 @@
+//! Flows that arrive at random at each sender, at a set average load.
+
+use rand::RngExt;
+use rdmasim_sim::random::{Purpose, stream};
+use rdmasim_sim::units::Time;
+
+use super::{Context, Demand, demand};
+use crate::scenario::Selection;
+use crate::scenario::keys::{Traffic, required};
+use crate::scenario::values::{Either, Whole};
+use crate::workload::files::SizeDistribution;
+use crate::workload::{host_rate, too_many_flows};
+use crate::{AtKey, InputError, Result};
+
+pub(super) fn generate(keys: &mut Traffic, context: &mut Context) -> Result<Vec<Demand>> {
+    let wiring = &context.fabric.wiring;
+    let senders = keys.from.get_or_insert_with(Selection::all).hosts(wiring).at("from")?;
+    let receivers = keys.to.get_or_insert_with(Selection::all).hosts(wiring).at("to")?;
+    let burst = keys.burst.get_or_insert(Whole(1)).0;
+    let sizes = match (keys.size, &mut keys.sizes) {
+        (Some(size), None) => SizeDistribution::fixed(size.0),
+        (None, Some(path)) => SizeDistribution::read(&*context.inputs.read(path).at("sizes")?)?,
+        _ => {
+            return Err(InputError::new("poisson traffic takes exactly one of `size` and `sizes`")
+                .fix("write size = \"100KB\""));
+        }
+    };
+    let load = *required(&keys.load, "load", "0.3", "poisson traffic")?;
+    let Some(until) = keys.until.map(|until| Time(until.0)).into_iter().chain(context.duration).min() else {
+        return Err(
+            InputError::new("these arrivals never stop").fix("add until = \"1ms\", or give the scenario a `duration`")
+        );
+    };
+    let start = Time(keys.start().0);
+    if until <= start {
+        return Err(InputError::new("arrivals would stop before they start")
+            .fix("make `until` and `duration` later than `start`")
+            .key("start"));
+    }
+    let offered_bits_per_second = |host| match load {
+        Either::First(share) => share.0 * host_rate(context.world, host).0 as f64,
+        Either::Second(rate) => rate.0 as f64,
+    };
+    let mean_gap_ps = |host| sizes.mean() * burst as f64 * 8e12 / offered_bits_per_second(host);
+    let expected: f64 = senders.iter().map(|host| (until - start).0 as f64 / mean_gap_ps(*host) * burst as f64).sum();
+    if expected > context.room as f64 {
+        return Err(too_many_flows(expected).key("load"));
+    }
+
+    let mut demands = Vec::with_capacity(expected as usize);
+    for (entity, &sender) in (0..).zip(&senders) {
+        // A host that is the only receiver has no one to send to.
+        if receivers.iter().all(|receiver| *receiver == sender) {
+            continue;
+        }
+        let (mut random, mean_gap) = (stream(context.seed, entity, Purpose::Traffic), mean_gap_ps(sender));
+        let mut time = start.0 as f64;
+        loop {
+            time -= mean_gap * libm::log(1.0 - random.random::<f64>());
+            if time.is_nan() || time >= until.0 as f64 || demands.len() > context.room {
+                break;
+            }
+            for _ in 0..burst {
+                let mut draws =
+                    std::iter::repeat_with(|| receivers[random.random_range(0..receivers.len() as u32) as usize]);
+                let receiver = draws.find(|receiver| *receiver != sender).expect("the draws never end");
+                let bytes = Some(sizes.at(random.random()));
+                demands.push(Demand { bytes, start: Time(time as u64), ..demand(keys, sender, receiver) });
+            }
+        }
+    }
+    demands.sort_by_key(|demand| demand.start);
+    Ok(demands)
+}

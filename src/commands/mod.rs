@@ -1,0 +1,43 @@
+//! The subcommands. Adding one takes its file and one line here.
+
+use rdmasim_experiments::Result;
+
+/// The process's exit status.
+#[derive(Clone, Copy)]
+pub enum Status {
+    /// A drop, a deadlock or a failed flow is a result too.
+    Ran = 0,
+    BadInput = 2,
+    Interrupted = 130,
+}
+
+mod completions;
+mod examples;
+mod import;
+mod run;
+mod schema;
+
+macro_rules! commands {
+    ($($variant:ident in $module:ident,)+) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant($module::Args),)+
+        }
+
+        impl Command {
+            pub fn execute(self) -> Result<Status> {
+                match self {
+                    $(Command::$variant(args) => $module::execute(args),)+
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Run in run,
+    Import in import,
+    Examples in examples,
+    Schema in schema,
+    Completions in completions,
+}

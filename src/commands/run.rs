@@ -1,0 +1,75 @@
+use std::path::PathBuf;
+
+use rdmasim_experiments::Result;
+use rdmasim_experiments::quantity::{RATE, TIME, three_figures};
+use rdmasim_experiments::results::{Outcome, Summary};
+use rdmasim_experiments::study::{Control, Model};
+
+use super::Status;
+use crate::options::{Printing, ScenarioArgs, Threads};
+use crate::terminal::{Progress, columns, interruption};
+
+/// More would bury the verdict. The report has them all.
+const MOST_TRAFFIC_ROWS: usize = 12;
+
+/// Simulates a scenario, and writes a verdict and a report
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// The result folder [default: a new one under results/]
+    #[arg(long, value_name = "PATH")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    threads: Threads,
+    #[command(flatten)]
+    printing: Printing,
+}
+
+pub fn execute(args: Args) -> Result<Status> {
+    let model = Model::with_traffic(&args.scenario.open()?)?;
+    let folder = model.design.claim_folder(args.out.as_deref())?;
+    model.design.findings.iter().for_each(|finding| args.printing.note(finding));
+    let (known, share_done) = (model.design.findings.len(), model.design.share_done());
+    let progress = Progress::new(args.printing);
+    let run = model.run(&Control {
+        threads: args.threads.count(),
+        stop: interruption(),
+        on_progress: &|at| progress.show(share_done(at), || format!("{} simulated", TIME.round(at.now.0 as f64))),
+    });
+    drop(progress);
+    let summary = run.summary();
+    run.save(&summary, &folder)?;
+    summary.findings[known..].iter().for_each(|finding| args.printing.note(finding));
+    args.printing.answer(&summary, || {
+        let (name, verdict, report) = (run.design.name(), summary.verdict.join("\n"), folder.join("report.html"));
+        format!(
+            "{name}\n\n{verdict}\n\n{}\n{}\nReport: {}\n",
+            traffic_table(&summary),
+            summary.basis(),
+            report.display()
+        )
+    });
+    // Freeing a large fabric piece by piece takes longer than letting the process end.
+    std::mem::forget(run);
+    Ok(if summary.outcome == Outcome::Interrupted { Status::Interrupted } else { Status::Ran })
+}
+
+fn traffic_table(summary: &Summary) -> String {
+    let time = |micros: Option<f64>| micros.map_or("-".into(), |micros| TIME.round(micros * 1e6));
+    let mut rows =
+        vec![["traffic", "completed", "goodput", "median time", "p99 time", "p99 slowdown"].map(String::from).to_vec()];
+    rows.extend(summary.traffic.iter().take(MOST_TRAFFIC_ROWS).map(|(name, traffic)| {
+        vec![
+            name.clone(),
+            format!("{} of {}", traffic.flows.completed, traffic.flows.total),
+            RATE.round(traffic.goodput_gbps * 1e9),
+            time(traffic.fct_us.p50),
+            time(traffic.fct_us.p99),
+            traffic.slowdown.p99.map_or("-".into(), three_figures),
+        ]
+    }));
+    let more = summary.traffic.len().saturating_sub(MOST_TRAFFIC_ROWS);
+    rows.extend((more > 0).then(|| vec![format!("and {more} more")]));
+    columns(&rows, 1)
+}

@@ -1,0 +1,66 @@
+//! A packet-level simulator of lossless RDMA fabrics.
+//!
+//! ```
+//! # fn main() -> Result<(), rdmasim::InputError> {
+//! let mut scenario = rdmasim::Scenario::open("incast")?;
+//! scenario.set("traffic.incast.size", "100KB")?;
+//! let run = scenario.run()?;
+//! assert_eq!(run.summary().flows.completed, 16);
+//! # Ok(())
+//! # }
+//! ```
+
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+
+pub use rdmasim_experiments::InputError;
+pub use rdmasim_experiments::finding::{Finding, Severity};
+pub use rdmasim_experiments::results::{Distribution, FlowCounts, Outcome, Summary, TrafficSummary};
+use rdmasim_experiments::scenario::Source;
+use rdmasim_experiments::study::{Control, Model};
+
+/// A fabric and its traffic.
+#[derive(Clone, Debug)]
+pub struct Scenario(Source);
+
+/// One finished simulation.
+pub struct Run {
+    run: rdmasim_experiments::results::Run,
+    summary: Summary,
+}
+
+impl Scenario {
+    /// Opens a TOML file, a result folder, or the built-in example of that name.
+    pub fn open(path: impl AsRef<Path>) -> Result<Scenario, InputError> {
+        Source::open(path.as_ref()).map(Scenario)
+    }
+
+    /// Files that the text names are relative to the working directory.
+    pub fn from_toml(text: &str) -> Result<Scenario, InputError> {
+        Source::from_text("scenario", text).map(Scenario)
+    }
+
+    /// Changes one key, as `--set KEY=VALUE` does. The value is checked when the scenario runs.
+    pub fn set(&mut self, key: &str, value: impl std::fmt::Display) -> Result<&mut Scenario, InputError> {
+        self.0.set(&format!("{key}={value}")).map(|()| self)
+    }
+
+    /// Simulates on the calling thread.
+    pub fn run(&self) -> Result<Run, InputError> {
+        let control = Control { threads: 1, stop: &AtomicBool::new(false), on_progress: &|_| {} };
+        let run = Model::with_traffic(&self.0)?.run(&control);
+        Ok(Run { summary: run.summary(), run })
+    }
+}
+
+impl Run {
+    /// What `summary.json` holds.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// Writes the result folder, as `--out` does.
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<(), InputError> {
+        self.run.save(&self.summary, &self.run.design.claim_folder(Some(folder.as_ref()))?)
+    }
+}

@@ -1,0 +1,50 @@
+//! Arguments that several subcommands share.
+
+use std::path::PathBuf;
+
+use rdmasim_experiments::Result;
+use rdmasim_experiments::scenario::Source;
+
+#[derive(clap::Args)]
+pub struct ScenarioArgs {
+    /// A TOML file, a result folder, or the name of a built-in example
+    scenario: PathBuf,
+    /// Changes one key, such as traffic.NAME.size=1MB; an empty value removes it
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Replaces the scenario's seed
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
+
+impl ScenarioArgs {
+    pub fn open(&self) -> Result<Source> {
+        let mut source = Source::open(&self.scenario)?;
+        let seed = self.seed.map(|seed| format!("seed={seed}"));
+        self.set.iter().chain(&seed).try_for_each(|setting| source.set(setting))?;
+        Ok(source)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Threads {
+    /// How many threads to use; no result depends on it [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl Threads {
+    pub fn count(&self) -> usize {
+        self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+    }
+}
+
+#[derive(clap::Args, Clone, Copy)]
+pub struct Printing {
+    /// Prints one JSON document, and nothing else, on standard output
+    #[arg(long)]
+    pub json: bool,
+    /// Prints only errors, and what --json asks for
+    #[arg(long)]
+    pub quiet: bool,
+}

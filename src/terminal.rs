@@ -1,0 +1,98 @@
+//! Standard output carries answers; standard error carries progress and warnings.
+
+use std::fmt::Display;
+use std::io::{IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use rdmasim_experiments::output::json;
+
+use crate::commands::Status;
+use crate::options::Printing;
+
+/// A reader that has gone away, as `head` does, is no error.
+pub fn print(text: impl Display) {
+    if let Err(error) = write!(std::io::stdout().lock(), "{text}")
+        && error.kind() != std::io::ErrorKind::BrokenPipe
+    {
+        warn(format_args!("error: cannot write to standard output: {error}"));
+        std::process::exit(Status::BadInput as i32);
+    }
+}
+
+pub fn warn(line: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+impl Printing {
+    pub fn answer(self, document: &impl serde::Serialize, text: impl FnOnce() -> String) {
+        if self.json {
+            print(json(document));
+        } else if !self.quiet {
+            print(text());
+        }
+    }
+
+    pub fn note(self, line: impl Display) {
+        if !self.quiet {
+            warn(line);
+        }
+    }
+}
+
+/// Rows as columns, with the first `text_columns` to the left and the rest to the right.
+pub fn columns(rows: &[Vec<String>], text_columns: usize) -> String {
+    let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+    let pad = |(column, (cell, width)): (usize, (&String, &usize))| {
+        if column < text_columns { format!("{cell:width$}") } else { format!("{cell:>width$}") }
+    };
+    let line = |row: &Vec<String>| row.iter().zip(&widths).enumerate().map(pad).collect::<Vec<_>>().join("  ");
+    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
+}
+
+/// A flag that Ctrl-C sets. A second Ctrl-C ends the process at once.
+pub fn interruption() -> &'static AtomicBool {
+    static STOP: AtomicBool = AtomicBool::new(false);
+    // Where no handler can be set, Ctrl-C keeps its usual meaning.
+    let _ = ctrlc::set_handler(|| {
+        if STOP.swap(true, Ordering::Relaxed) {
+            std::process::exit(Status::Interrupted as i32);
+        }
+    });
+    &STOP
+}
+
+/// Shown on a terminal alone, and only once the work has proved to be long.
+pub struct Progress {
+    bar: Option<ProgressBar>,
+    started: Instant,
+}
+
+impl Progress {
+    const STEPS: u64 = 1000;
+    const SHOWN_AFTER: Duration = Duration::from_millis(500);
+
+    pub fn new(printing: Printing) -> Progress {
+        let bar = (!printing.quiet && std::io::stderr().is_terminal()).then(|| {
+            let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg}  {eta} left")
+                .expect("the template is valid");
+            ProgressBar::with_draw_target(Some(Self::STEPS), ProgressDrawTarget::stderr()).with_style(style)
+        });
+        Progress { bar, started: Instant::now() }
+    }
+
+    pub fn show(&self, share: f64, message: impl FnOnce() -> String) {
+        if let Some(bar) = self.bar.as_ref().filter(|_| self.started.elapsed() > Self::SHOWN_AFTER) {
+            bar.set_message(message());
+            bar.set_position((share.clamp(0.0, 1.0) * Self::STEPS as f64) as u64);
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}

@@ -1,0 +1,37 @@
+//! Folded Clos fabrics of two and three tiers.
+
+use super::{attach_hosts, nodes};
+use crate::{InputError, Result, Wiring};
+
+/// Every leaf has `links_per_spine` links to every spine.
+pub fn leaf_spine(leaves: u32, spines: u32, hosts_per_leaf: u32, links_per_spine: u32) -> Result<Wiring> {
+    let hosts = u64::from(leaves) * u64::from(hosts_per_leaf);
+    let uplinks = u64::from(leaves) * u64::from(spines) * u64::from(links_per_spine);
+    let mut wiring = nodes(hosts, &[("leaf", leaves.into()), ("spine", spines.into())], hosts + uplinks)?;
+    attach_hosts(&mut wiring, hosts_per_leaf);
+    let (first_leaf, first_spine) = (hosts as u32, hosts as u32 + leaves);
+    for leaf in first_leaf..first_spine {
+        (0..spines * links_per_spine).for_each(|uplink| wiring.connect(leaf, first_spine + uplink / links_per_spine));
+    }
+    Ok(wiring)
+}
+
+/// Al-Fares et al.'s tree of `k`-port switches: `k` pods, each of `k / 2` leaves and as many spines.
+pub fn fat_tree(k: u32) -> Result<Wiring> {
+    if !k.is_multiple_of(2) {
+        return Err(InputError::new(format!("a fat tree needs an even k, not {k}")).fix(format!("use k = {}", k + 1)));
+    }
+    let half = k / 2;
+    let (per_tier, cores) = (u64::from(k) * u64::from(half), u64::from(half) * u64::from(half));
+    let hosts = per_tier * u64::from(half);
+    let mut wiring = nodes(hosts, &[("leaf", per_tier), ("spine", per_tier), ("core", cores)], 3 * hosts)?;
+    attach_hosts(&mut wiring, half);
+    let [first_leaf, first_spine, first_core] = [0, 1, 2].map(|tier| (hosts + tier * per_tier) as u32);
+    for leaf in 0..per_tier as u32 {
+        (0..half).for_each(|up| wiring.connect(first_leaf + leaf, first_spine + leaf / half * half + up));
+    }
+    for spine in 0..per_tier as u32 {
+        (0..half).for_each(|up| wiring.connect(first_spine + spine, first_core + spine % half * half + up));
+    }
+    Ok(wiring)
+}

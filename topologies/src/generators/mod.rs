@@ -1,0 +1,33 @@
+//! Regular fabrics. Hosts are named h0.., and numbered switch by switch.
+
+mod clos;
+mod flat;
+
+pub use clos::{fat_tree, leaf_spine};
+pub use flat::{mesh, ring, single_switch};
+
+use crate::{Result, Wiring};
+
+/// Unconnected hosts, then each tier of switches, once the size is known to be within limits.
+fn nodes(hosts: u64, tiers: &[(&str, u64)], links: u64) -> Result<Wiring> {
+    Wiring::check_size(hosts, tiers.iter().map(|tier| tier.1).sum(), links)?;
+    let named = |&(prefix, count): &(&str, u64)| (0..count).map(|index| format!("{prefix}{index}")).collect::<Vec<_>>();
+    Wiring::new(named(&("h", hosts)), tiers.iter().flat_map(named))
+}
+
+/// Hangs `per_switch` consecutive hosts on each of the first switches.
+fn attach_hosts(wiring: &mut Wiring, per_switch: u32) {
+    let hosts = wiring.host_count();
+    (0..hosts).for_each(|host| wiring.connect(host, hosts + host / per_switch));
+}
+
+#[test]
+fn each_shape_has_its_counts() {
+    let counts = |wiring: Result<Wiring>| wiring.map(|w| (w.host_count(), w.switch_count(), w.link_count())).unwrap();
+    assert_eq!(counts(mesh(4)), (4, 0, 6));
+    assert_eq!(counts(single_switch(9)), (9, 1, 9));
+    assert_eq!(counts(ring(5, 2)), (10, 5, 15));
+    assert_eq!(counts(leaf_spine(4, 2, 8, 2)), (32, 6, 48));
+    assert_eq!(counts(fat_tree(16)), (1024, 320, 3072));
+    assert!(fat_tree(1000).is_err() && fat_tree(5).is_err() && mesh(100_000).is_err());
+}

@@ -1,0 +1,3 @@
+//! Readers of other tools' topology files.
+
+pub mod ns3;
