@@ -3,6 +3,7 @@
 pub mod fabric;
 pub mod finding;
 pub mod output;
+pub mod perftest;
 pub mod report;
 pub mod results;
 pub mod scenario;

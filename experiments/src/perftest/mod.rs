@@ -1,0 +1,5 @@
+//! The microbenchmarks of linux-rdma/perftest: simulated, and read from what people paste.
+
+mod test;
+
+pub use test::{Quantity, Test};
