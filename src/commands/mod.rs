@@ -11,6 +11,7 @@ pub enum Status {
     Interrupted = 130,
 }
 
+mod catalog;
 mod completions;
 mod examples;
 mod import;
@@ -38,6 +39,7 @@ commands! {
     Run in run,
     Import in import,
     Examples in examples,
+    Catalog in catalog,
     Schema in schema,
     Completions in completions,
 }

@@ -5,15 +5,16 @@ use rdmasim_sim::setup::World;
 use rdmasim_sim::units::Time;
 use rdmasim_topologies::Wiring;
 
+use super::Fabric;
 use super::topology::two_nodes;
 use crate::scenario::keys::{Fault, FaultKind, required};
 use crate::{AtKey, InputError, Result};
 
-pub(super) fn apply<'a>(faults: impl Iterator<Item = &'a mut Fault>, wiring: &Wiring, world: &mut World) -> Result<()> {
-    faults.enumerate().try_for_each(|(index, fault)| apply_one(fault, wiring, world).at(format_args!("fault.{index}")))
+pub(super) fn apply<'a>(faults: impl Iterator<Item = &'a mut Fault>, fabric: &Fabric, world: &mut World) -> Result<()> {
+    faults.enumerate().try_for_each(|(index, fault)| apply_one(fault, fabric, world).at(format_args!("fault.{index}")))
 }
 
-fn apply_one(fault: &mut Fault, wiring: &Wiring, world: &mut World) -> Result<()> {
+fn apply_one(fault: &mut Fault, fabric: &Fabric, world: &mut World) -> Result<()> {
     fault.fill_defaults();
     let FaultKind::Loss = required(&fault.kind, "kind", "\"loss\"", "a fault")?;
     let (from, until) = (Time(fault.at().0), fault.until.map_or(Time::NEVER, |until| Time(until.0)));
@@ -22,16 +23,23 @@ fn apply_one(fault: &mut Fault, wiring: &Wiring, world: &mut World) -> Result<()
             .fix("make `until` later than `at`")
             .key("until"));
     }
-    let pattern = match (fault.probability, fault.every) {
-        (Some(probability), None) => LossPattern::Random(probability.0),
-        (None, Some(period)) => LossPattern::Every(period.0),
-        _ => {
-            return Err(InputError::new("a loss takes exactly one of `probability` and `every`")
-                .fix("write probability = 0.001"));
-        }
-    };
-    for (node, port) in sending_ports(fault, wiring)?.into_iter().filter(|_| fault.enabled().0) {
-        world.nodes[node as usize].ports[port].losses.push(Loss { pattern, from, until });
+    let gap = world.framing.gap;
+    for (node, port) in sending_ports(fault, &fabric.wiring)? {
+        let link = fabric.layers.link(fabric.wiring.ports(node)[port].link);
+        let pattern = match (fault.probability, fault.every, fault.ber) {
+            (Some(probability), None, None) => LossPattern::Random(probability.0),
+            (None, Some(period), None) => LossPattern::Every(period.0),
+            (None, None, Some(ber)) => link.protection.loss(ber.0, gap),
+            _ => {
+                return Err(InputError::new("a loss takes exactly one of `probability`, `every` and `ber`")
+                    .fix("write probability = 0.001"));
+            }
+        };
+        world.nodes[node as usize].ports[port].losses.extend(fault.enabled().0.then_some(Loss {
+            pattern,
+            from,
+            until,
+        }));
     }
     Ok(())
 }

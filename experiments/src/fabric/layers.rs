@@ -2,71 +2,23 @@
 //!
 //! Places that the same overrides reach share one layer, so a large fabric holds only a few.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rdmasim_topologies::Wiring;
 use rdmasim_topologies::catalog::PartKind;
-use serde::{Deserialize, Serialize};
 use toml::Table;
 
+use super::links::Requests;
 use super::parts::{FigureUsed, LoadedPart, overlay};
+use super::phy::LinkModel;
+use super::{Settings, fit};
 use crate::finding::Finding;
-use crate::scenario::keys::{AlgorithmKind, Ecn, Link, Links, Nic, Override, Pfc, Qos, Scenario, Switch, allow_only};
-use crate::scenario::values::Text;
-use crate::scenario::{Inputs, Source, from_table, keys_of, to_table};
+use crate::scenario::keys::{AlgorithmKind, Override, Scenario, allow_only};
+use crate::scenario::values::{Either, Text};
+use crate::scenario::{Inputs, Source, keys_of, to_table};
 use crate::{AtKey, InputError, Result};
 
-const KINDS: [PartKind; 2] = [PartKind::Nic, PartKind::Switch];
-/// Ethernet MTU that Linux keeps for RoCE's headers when it derives the payload size.
-const HEADER_ALLOWANCE: u64 = 96;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Settings {
-    pub nic: Nic,
-    pub switch: Switch,
-    pub pfc: Pfc,
-    pub ecn: Ecn,
-    pub qos: Qos,
-}
-
-impl Settings {
-    fn filled(keys: Table) -> Result<Settings> {
-        let mut settings: Settings = from_table(keys)?;
-        settings.nic.fill_defaults();
-        settings.switch.fill_defaults();
-        settings.pfc.fill_defaults();
-        settings.ecn.fill_defaults();
-        settings.qos.fill_defaults();
-        Ok(settings)
-    }
-
-    fn given(
-        nic: &Option<Nic>,
-        switch: &Option<Switch>,
-        pfc: &Option<Pfc>,
-        ecn: &Option<Ecn>,
-        qos: &Option<Qos>,
-    ) -> Settings {
-        Settings {
-            nic: nic.clone().unwrap_or_default(),
-            switch: switch.clone().unwrap_or_default(),
-            pfc: pfc.clone().unwrap_or_default(),
-            ecn: ecn.clone().unwrap_or_default(),
-            qos: qos.clone().unwrap_or_default(),
-        }
-    }
-
-    fn model(&mut self, kind: PartKind) -> &mut Option<Text> {
-        if kind == PartKind::Nic { &mut self.nic.model } else { &mut self.switch.model }
-    }
-
-    /// The most payload in one packet.
-    pub fn payload(&self) -> u32 {
-        let derived = || (1 << (self.nic.mtu().0 - HEADER_ALLOWANCE).ilog2()).min(4096);
-        self.nic.rdma_mtu.map_or_else(derived, |mtu| mtu.0 as u32)
-    }
-}
+pub(super) const KINDS: [PartKind; 2] = [PartKind::Nic, PartKind::Switch];
 
 struct Layer {
     settings: Settings,
@@ -81,7 +33,7 @@ pub struct Layers {
     parts: Vec<LoadedPart>,
     of_node: Vec<u32>,
     of_port: Vec<Vec<u32>>,
-    links: Vec<Link>,
+    links: Vec<LinkModel>,
     of_link: Vec<u32>,
     host_count: usize,
 }
@@ -101,31 +53,37 @@ impl Layers {
             of_node: vec![0; nodes.len()],
             of_port: nodes.map(|node| vec![0; wiring.ports(node).len()]).collect(),
             links: Vec::new(),
-            of_link: wiring.links().map(|ends| u32::from(!ends.iter().any(|node| wiring.is_host(*node)))).collect(),
+            of_link: Vec::new(),
             host_count: wiring.host_count() as usize,
         };
-        layers.lay_links(scenario.links.get_or_insert_default(), findings)?;
-        for (index, entry) in scenario.r#override.iter().flatten().enumerate() {
-            layers.override_links(entry, wiring).at(format_args!("override.{index}"))?;
+        let mut requests = Requests::new(scenario, inputs, wiring)?;
+        for (index, entry) in scenario.r#override.iter_mut().flatten().enumerate() {
+            let links = layers.chosen_links(entry, wiring).at(format_args!("override.{index}"))?;
+            entry.link.iter_mut().try_for_each(|keys| requests.change(index, keys, &links, inputs))?;
         }
+        (layers.links, layers.of_link) = requests.resolve(findings)?;
         layers.lay_base(scenario, source, inputs, wiring, findings)?;
         for (index, entry) in scenario.r#override.iter_mut().flatten().enumerate() {
             layers.override_devices(index, entry, inputs, wiring).at(format_args!("override.{index}"))?;
         }
+        findings.extend(fit::findings(scenario.transport().word(), &layers, wiring)?);
         Ok(layers)
     }
 
-    fn lay_links(&mut self, keys: &mut Links, findings: &mut Vec<Finding>) -> Result<()> {
-        let host = keys.host.get_or_insert_default();
-        host.fill_defaults();
-        let fabric = laid_over(host, &keys.fabric.clone().unwrap_or_default())?;
-        self.links = vec![host.clone(), fabric.clone()];
-        if self.of_link.contains(&1) {
-            keys.fabric = Some(fabric);
-        } else if keys.fabric.is_some() {
-            findings.push(Finding::not_applicable("[links.fabric]", "no link joins two switches"));
+    /// The part for those nodes that no override gives one. With no such node, the ideal one.
+    fn suitable(&self, kind: PartKind, scenario: &Scenario, wiring: &Wiring) -> Result<Text> {
+        let mut named = HashSet::new();
+        for (index, entry) in scenario.r#override.iter().flatten().enumerate() {
+            if Settings::given(&entry.nic, &entry.switch, &None, &None, &None).model(kind).is_some() {
+                named.extend(entry.nodes().nodes(wiring).at(format_args!("override.{index}.nodes"))?);
+            }
         }
-        Ok(())
+        let mut nodes = fit::nodes_of(kind, wiring).filter(|node| !named.contains(node)).peekable();
+        let name = match nodes.peek() {
+            Some(_) => fit::choose(kind, scenario.transport().word(), nodes, self, wiring)?.0,
+            None => "ideal",
+        };
+        Ok(Text(name.into()))
     }
 
     fn lay_base(
@@ -139,7 +97,10 @@ impl Layers {
         let mut given = Settings::given(&scenario.nic, &scenario.switch, &scenario.pfc, &scenario.ecn, &scenario.qos);
         let mut keys = Table::new();
         for kind in KINDS {
-            let model = given.model(kind).get_or_insert_with(|| Text("ideal".into()));
+            let model = match given.model(kind) {
+                Some(model) => model,
+                absent => absent.insert(self.suitable(kind, scenario, wiring)?),
+            };
             self.parts.push(LoadedPart::load(kind, model, inputs).at(format_args!("{}.model", kind.name()))?);
             overlay(&mut keys, self.parts[kind as usize].keys.clone());
         }
@@ -154,7 +115,8 @@ impl Layers {
             }
         }
         overlay(&mut keys, given);
-        let settings = Settings::filled(keys)?;
+        let mut settings = Settings::filled(keys)?;
+        self.parts[PartKind::Switch as usize].scale_headroom(&mut settings)?;
         let has_switches = wiring.switch_count() > 0;
         let reacts = scenario.congestion.as_ref().is_some_and(|keys| keys.algorithm() != AlgorithmKind::None);
         if has_switches {
@@ -188,7 +150,7 @@ impl Layers {
         ports.retain(|&(node, port)| {
             let end = wiring.ports(node)[port];
             peers.as_ref().is_none_or(|peers| peers.binary_search(&end.peer).is_ok())
-                && entry.port_rate.is_none_or(|rate| self.link(end.link).rate() == rate)
+                && entry.port_rate.is_none_or(|rate| self.link(end.link).rate == rate.rate())
         });
         if ports.is_empty() {
             return Err(InputError::new("this override matches no port")
@@ -197,24 +159,17 @@ impl Layers {
         Ok(ports)
     }
 
-    fn override_links(&mut self, entry: &Override, wiring: &Wiring) -> Result<()> {
-        let Some(keys) = &entry.link else { return Ok(()) };
+    /// The links that an override changes.
+    fn chosen_links(&self, entry: &Override, wiring: &Wiring) -> Result<Vec<u32>> {
+        if entry.link.is_none() {
+            return Ok(Vec::new());
+        }
         if entry.port_rate.is_some() {
             return Err(InputError::new("a link cannot be chosen by its rate")
                 .fix("choose it by `nodes` and `peers`")
                 .key("port_rate"));
         }
-        let mut made = HashMap::new();
-        for (node, port) in self.chosen_ports(entry, wiring)? {
-            let layer = &mut self.of_link[wiring.ports(node)[port].link as usize];
-            if !made.contains_key(layer) {
-                self.links.push(laid_over(&self.links[*layer as usize], keys)?);
-                let new = self.links.len() as u32 - 1;
-                made.extend([(*layer, new), (new, new)]);
-            }
-            *layer = made[layer];
-        }
-        Ok(())
+        Ok(self.chosen_ports(entry, wiring)?.into_iter().map(|(node, port)| wiring.ports(node)[port].link).collect())
     }
 
     fn override_devices(
@@ -275,7 +230,9 @@ impl Layers {
                 }
                 overlay(&mut keys, given.clone());
                 made.insert(*layer, self.layers.len() as u32);
-                self.layers.push(Layer { settings: Settings::filled(keys)?, parts, made_by: Some(index) });
+                let mut settings = Settings::filled(keys)?;
+                self.parts[parts[PartKind::Switch as usize]].scale_headroom(&mut settings)?;
+                self.layers.push(Layer { settings, parts, made_by: Some(index) });
             }
             *layer = made[layer];
             Ok(())
@@ -306,8 +263,12 @@ impl Layers {
         &self.layers[0].settings
     }
 
-    pub fn link(&self, link: u32) -> &Link {
+    pub fn link(&self, link: u32) -> &LinkModel {
         &self.links[self.of_link[link as usize] as usize]
+    }
+
+    pub(super) fn part(&self, kind: PartKind, node: u32) -> &LoadedPart {
+        &self.parts[self.layers[self.node_layer(node) as usize].parts[kind as usize]]
     }
 
     /// Puts an error about a port's settings on the override that gave them, if one did.
@@ -335,12 +296,18 @@ impl Layers {
         distinct(self.layers_of(kind).map(|layer| self.parts[layer.parts[kind as usize]].part.name.clone()))
     }
 
-    /// The figures in use that come from a part, and not from the scenario.
+    /// The figures in use that come from a part or a default, and not from the scenario.
     pub fn figures(&self) -> Vec<FigureUsed> {
         let of = |kind: PartKind, layer: &Layer| {
-            self.parts[layer.parts[kind as usize]].figures_in(&to_table(&layer.settings)).collect::<Vec<_>>()
+            let (loaded, pfc) = (&self.parts[layer.parts[kind as usize]], &layer.settings.pfc);
+            let automatic = kind == PartKind::Switch && pfc.enabled().0 && matches!(pfc.headroom(), Either::Second(_));
+            let why = "enough for any frame size; a real switch has what its operator set";
+            let headroom =
+                automatic.then(|| FigureUsed::assumed(&loaded.part.name, "pfc.headroom", "auto".into(), why));
+            loaded.figures_in(&to_table(&layer.settings)).chain(headroom).collect::<Vec<_>>()
         };
-        distinct(KINDS.into_iter().flat_map(|kind| self.layers_of(kind).flat_map(move |layer| of(kind, layer))))
+        let devices = KINDS.into_iter().flat_map(|kind| self.layers_of(kind).flat_map(move |layer| of(kind, layer)));
+        distinct(devices.chain(self.links.iter().flat_map(|link| link.figures.iter().cloned())))
     }
 }
 
@@ -351,10 +318,4 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
         }
         kept
     })
-}
-
-fn laid_over(below: &Link, above: &Link) -> Result<Link> {
-    let mut keys = to_table(below);
-    keys.extend(to_table(above));
-    from_table(keys)
 }

@@ -1,18 +1,26 @@
 //! Turns a scenario's fabric keys into wiring, routes and the settings of every port.
 
+mod bit_errors;
 mod buffers;
 mod congestion;
 mod faults;
+mod fit;
 pub mod headroom;
 mod layers;
+mod links;
 mod parts;
+mod phy;
 mod ports;
+mod settings;
+#[cfg(test)]
+mod tests;
 mod tiers;
 mod topology;
 
-pub use layers::Settings;
 pub use parts::FigureUsed;
+pub use phy::{DelayTerm, LinkModel};
 pub(crate) use ports::classifier;
+pub use settings::Settings;
 pub use tiers::Tier;
 
 use rdmasim_sim::congestion::{Algorithm, Notification};
@@ -77,8 +85,8 @@ impl Fabric {
                 PortSpec {
                     peer: end.peer,
                     peer_port: end.peer_port,
-                    rate: link.rate().rate(),
-                    delay: link.delay().span(),
+                    rate: link.rate,
+                    delay: link.delay,
                     profile: 0,
                     tier: tier_of(node, end.peer),
                     losses: Vec::new(),
@@ -94,7 +102,7 @@ impl Fabric {
         let mut fabric = Fabric { wiring, levels, tiers, layers, algorithm, notification, longest_frame, findings };
         ports::assign_profiles(&fabric, &mut world)?;
         buffers::carve(&mut fabric, &mut world)?;
-        faults::apply(scenario.fault.iter_mut().flatten(), &fabric.wiring, &mut world)?;
+        faults::apply(scenario.fault.iter_mut().flatten(), &fabric, &mut world)?;
         Ok((fabric, world))
     }
 

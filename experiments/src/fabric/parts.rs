@@ -1,11 +1,14 @@
 //! A device's figures as scenario keys.
 
-use rdmasim_topologies::catalog::{self, Origin, Part, PartKind};
+use std::sync::Arc;
+
+use rdmasim_topologies::catalog::{self, Figure, Origin, Part, PartKind, Product, Stated};
+use rdmasim_topologies::text::TextFile;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use super::Settings;
-use crate::scenario::values::Text;
+use crate::scenario::values::{Bytes, Text};
 use crate::scenario::{Inputs, from_table, to_table};
 use crate::{InputError, Result};
 
@@ -15,28 +18,67 @@ use crate::{InputError, Result};
 pub struct FigureUsed {
     /// The name of the part.
     pub part: String,
-    /// The scenario key, such as `switch.buffer`.
+    /// The scenario key, such as `switch.buffer`, or the table and key in the file of a cable or FEC mode.
     pub key: String,
     pub value: String,
     pub origin: Origin,
     pub source: String,
 }
 
+impl FigureUsed {
+    pub(super) fn assumed(part: &str, key: &str, value: String, why: &str) -> FigureUsed {
+        FigureUsed { part: part.into(), key: key.into(), value, origin: Origin::Assumed, source: why.into() }
+    }
+
+    fn of(part: &str, key: &str, value: String, figure: &Figure) -> FigureUsed {
+        FigureUsed { origin: figure.origin, ..FigureUsed::assumed(part, key, value, &figure.source) }
+    }
+
+    pub(super) fn stated<T>(part: &str, stated: &Stated<T>, value: String) -> FigureUsed {
+        FigureUsed::of(part, &stated.key, value, &stated.figure)
+    }
+}
+
 pub(super) struct LoadedPart {
     pub part: Part,
+    pub product: Product,
     /// Its figures as tables of keys, over those of the ideal part, and spelt as a saved scenario spells them.
     pub keys: Table,
 }
 
-fn keys_of(part: &Part) -> Table {
+/// `name` is a catalog name or a path, and is rewritten to the form that a saved scenario needs.
+pub(super) fn read_part(kind: PartKind, name: &mut Text, inputs: &mut Inputs) -> Result<(Part, Arc<TextFile>)> {
+    let is_path = name.0.contains(['.', '/', '\\']);
+    let file = if is_path { inputs.read(name)? } else { catalog::find(kind, &name.0)?.into() };
+    let part = Part::parse(&file)?;
+    if part.kind != kind {
+        return Err(InputError::new(format!("`{}` is a {}, not a {}", part.name, part.kind.name(), kind.name())));
+    }
+    if !is_path {
+        name.0.clone_from(&part.name);
+    }
+    Ok((part, file))
+}
+
+fn keys_of(part: &Part, pick: impl Fn(&Figure) -> &Value) -> Table {
     let mut keys = Table::new();
     for (table, key, figure) in part.figures() {
-        overlay(
-            &mut keys,
-            [(table.into(), Table::from_iter([(key.into(), figure.value.clone())]).into())].into_iter().collect(),
-        );
+        let one = Table::from_iter([(key.into(), pick(figure).clone())]);
+        overlay(&mut keys, Table::from_iter([(table.into(), one.into())]));
     }
     keys
+}
+
+/// Gives a part each figure of the ideal one that it lacks, as an assumption.
+fn inherit(part: &mut Part) -> Result<()> {
+    let ideal = Part::built_in(part.kind, "ideal")?;
+    for (own, ideal) in [(&mut part.nic, ideal.nic), (&mut part.switch, ideal.switch), (&mut part.pfc, ideal.pfc)] {
+        for (key, figure) in ideal {
+            let source = "not known for this part, so it is the ideal part's".into();
+            own.entry(key).or_insert(Figure { origin: Origin::Assumed, source, ..figure });
+        }
+    }
+    Ok(())
 }
 
 /// Lays tables of keys over others.
@@ -49,27 +91,30 @@ pub(super) fn overlay(below: &mut Table, above: Table) {
 }
 
 impl LoadedPart {
-    /// `model` is a catalog name or a path, and is rewritten to the form that a saved scenario needs.
     pub fn load(kind: PartKind, model: &mut Text, inputs: &mut Inputs) -> Result<LoadedPart> {
-        let is_path = model.0.contains(['.', '/', '\\']);
-        let file = if is_path { inputs.read(model)? } else { catalog::find(kind, &model.0)?.into() };
-        let part = Part::parse(&file)?;
-        if part.kind != kind {
-            return Err(InputError::new(format!("`{}` is a {}, not a {}", part.name, part.kind.name(), kind.name())));
+        let (mut part, file) = read_part(kind, model, inputs)?;
+        if part.figures().any(|figure| figure.1 == "model") {
+            let error = InputError::new("a part cannot name another").fix("start from `rdmasim catalog NAME` instead");
+            return Err(catalog::locate(&file, error.key("model").key(kind.name())));
         }
-        if !is_path {
-            model.0.clone_from(&part.name);
+        inherit(&mut part)?;
+        let read = |keys| from_table::<Settings>(keys).map_err(|error| catalog::locate(&file, error));
+        let settings = read(keys_of(&part, |figure| &figure.value))?;
+        for end in [0, 1] {
+            read(keys_of(&part, |figure| figure.range.as_ref().map_or(&figure.value, |range| &range[end])))?;
         }
-        let mut keys = keys_of(&Part::parse(&catalog::find(kind, "ideal")?)?);
-        overlay(&mut keys, keys_of(&part));
-        let settings: Settings = from_table(keys).map_err(|error| {
-            let key = error.unplaced_key().and_then(|key| key.rsplit('.').next()).unwrap_or("").to_owned();
-            let line = file
-                .lines()
-                .find(|line| line.text.split(['=', '.']).any(|word| word.trim_matches([' ', '[', ']']) == key));
-            line.map_or_else(|| error.clone().within(&file.name), |line| line.place(error.clone()))
-        })?;
-        Ok(LoadedPart { part, keys: to_table(&settings) })
+        Ok(LoadedPart { product: Product::of(&part)?, keys: to_table(&settings), part })
+    }
+
+    /// If `settings` changes this switch's buffer and not its shared headroom, the headroom keeps its share.
+    pub fn scale_headroom(&self, settings: &mut Settings) -> Result<()> {
+        let (own, given) = (from_table::<Settings>(self.keys.clone())?.switch, &mut settings.switch);
+        if let (Some(headroom), Some(old), Some(new)) = (own.shared_headroom, own.buffer, given.buffer)
+            && given.shared_headroom == own.shared_headroom
+        {
+            given.shared_headroom = Some(Bytes(headroom.0.min(old.0) * new.0 / old.0));
+        }
+        Ok(())
     }
 
     fn value(&self, table: &str, key: &str) -> Option<&Value> {
@@ -87,13 +132,8 @@ impl LoadedPart {
     pub fn figures_in<'a>(&'a self, settings: &'a Table) -> impl Iterator<Item = FigureUsed> + 'a {
         self.part.figures().filter_map(|(table, key, figure)| {
             let value = settings.get(table)?.get(key).filter(|value| Some(*value) == self.value(table, key))?;
-            Some(FigureUsed {
-                part: self.part.name.clone(),
-                key: format!("{table}.{key}"),
-                value: value.as_str().map_or_else(|| value.to_string(), str::to_owned),
-                origin: figure.origin,
-                source: figure.source.clone(),
-            })
+            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            Some(FigureUsed::of(&self.part.name, &format!("{table}.{key}"), value, figure))
         })
     }
 }

@@ -1,14 +1,51 @@
 //! What can be seen to be wrong without simulating.
 
 use rdmasim_sim::setup::World;
-use rdmasim_topologies::quantity::SIZE;
+use rdmasim_topologies::quantity::{LENGTH, RATE, SIZE};
 
 use super::Design;
+use crate::fabric::{Fabric, LinkModel};
 use crate::finding::Finding;
 use crate::scenario::values::Either;
 
 pub(super) fn findings(design: &Design, world: &World) -> Vec<Finding> {
-    short_headroom(design, world).into_iter().chain(unprotected_traffic(design, world)).collect()
+    let single = [short_headroom(design, world), long_cable(&design.fabric), nonstandard_rate(&design.fabric)];
+    single.into_iter().flatten().chain(unprotected_traffic(design, world)).collect()
+}
+
+/// The first link in which `test` finds something, what it found, and words for all such links.
+fn links_where<T>(fabric: &Fabric, test: impl Fn(&LinkModel) -> Option<T>) -> Option<(&LinkModel, T, String)> {
+    let links = (0..).zip(fabric.wiring.links()).map(|(link, ends)| (fabric.layers.link(link), ends));
+    let mut found = links.filter_map(|(link, ends)| Some((link, test(link)?, ends)));
+    let (link, value, ends) = found.next()?;
+    let [one, other] = ends.map(|node| fabric.wiring.name(node));
+    Some((link, value, format!("{one} to {other}{}", Finding::and_others(1 + found.count(), "link", "links"))))
+}
+
+fn long_cable(fabric: &Fabric) -> Option<Finding> {
+    let (link, reach, places) = links_where(fabric, |link| link.exceeded_reach)?;
+    let message = format!(
+        "The cable is too long from {places}: it is {}, and {} reaches {} at {} with fec = \"{}\". A real link would lose \
+         frames or stay down; this one is simulated as sound. Shorten it, or set `cable` and `fec` to auto.",
+        LENGTH.round(link.length as f64),
+        link.cable,
+        LENGTH.round(reach as f64),
+        RATE.round(link.rate.0 as f64),
+        link.fec,
+    );
+    Some(Finding::error("cable-too-long", message))
+}
+
+fn nonstandard_rate(fabric: &Fabric) -> Option<Finding> {
+    let (link, stand_in, places) = links_where(fabric, |link| link.stand_in_rate)?;
+    let message = format!(
+        "The catalog has no {} Ethernet, which is the rate from {places}. Frames are sent at that rate, and the cable \
+         and FEC ({}) are assumed to be those of {}. Set `delay` if you know it.",
+        RATE.write(link.rate.0),
+        link.fec,
+        RATE.write(stand_in.0),
+    );
+    Some(Finding::warning("nonstandard-rate", message))
 }
 
 fn short_headroom(design: &Design, world: &World) -> Option<Finding> {

@@ -18,6 +18,8 @@ pub enum LossPattern {
     Random(f64),
     /// Every nth frame.
     Every(u64),
+    /// A frame survives with probability `exp(-(per_frame + per_byte * wire bytes))`.
+    ByLength { per_frame: f64, per_byte: f64 },
 }
 
 pub(super) struct LossProcess {
@@ -34,16 +36,29 @@ impl LossProcess {
         })
     }
 
-    pub fn strikes(&mut self, now: Time, _wire_bytes: u32) -> bool {
+    pub fn strikes(&mut self, now: Time, wire_bytes: u32) -> bool {
         let mut lost = false;
         for (loss, seen) in self.losses.iter_mut().filter(|(loss, _)| (loss.from..loss.until).contains(&now)) {
             *seen += 1;
             lost |= match loss.pattern {
                 LossPattern::Random(probability) => self.stream.random::<f64>() < probability,
                 LossPattern::Every(period) => seen.is_multiple_of(period),
+                LossPattern::ByLength { per_frame, per_byte } => {
+                    self.stream.random::<f64>() < -libm::expm1(-(per_frame + per_byte * f64::from(wire_bytes)))
+                }
             };
         }
         lost
+    }
+}
+
+#[test]
+fn longer_frames_are_lost_more_often() {
+    let pattern = LossPattern::ByLength { per_frame: 0.05, per_byte: 1e-4 };
+    let mut process = LossProcess::new(&[Loss { pattern, from: Time::ZERO, until: Time::NEVER }], 1, 0).unwrap();
+    for (bytes, expected) in [(100, 0.0582), (4000, 0.3624)] {
+        let lost = (0..100_000).filter(|_| process.strikes(Time::ZERO, bytes)).count();
+        assert!((lost as f64 / 1e5 - expected).abs() < 0.005, "{lost} of {bytes} B");
     }
 }
 

@@ -1,5 +1,7 @@
 //! Keys for wiring, links, routing and framing.
 
+use rdmasim_topologies::quantity::LENGTH;
+
 use crate::scenario::section::section;
 use crate::scenario::values::*;
 
@@ -78,17 +80,41 @@ section! {
     Links {
         /// A link with a host at either end.
         host: Link,
-        /// A link between switches. What is not given follows `links.host`.
+        /// A link between switches. Its `rate`, `fec` and `delay` follow `links.host` unless they are given.
         fabric: Link,
     }
 }
+
+/// Millimetres, up to the way round the Earth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Length(pub u64);
+
+impl KeyValue for Length {
+    fn kind() -> String {
+        LENGTH.name.into()
+    }
+    fn read(value: &toml::Value) -> crate::Result<Self> {
+        quantity(value, &LENGTH, 1, 40_000_000_000).map(Length)
+    }
+    fn write(&self) -> toml::Value {
+        LENGTH.write(self.0).into()
+    }
+}
+key_value_serde!([] Length);
 
 section! {
     Link {
         /// The data rate.
         rate: BitRate = "\"100Gbps\"",
-        /// One way.
-        delay: Duration<1, SECOND> = "\"1us\"",
+        /// `dac`, `aoc`, `fiber`, or the path of a cable's profile. `auto` is the first of those that reaches.
+        cable: Text = "\"auto\"",
+        /// `auto` assumes 2 m to a host and 30 m between switches, or the reach of the `cable` if that is less.
+        length: Either<Length, Auto> = "\"auto\"",
+        /// `none`, `base-r`, `rs528`, `rs544`, `rs272`, or the path of a mode's profile. `auto` is what ports agree on
+        /// for the rate and cable.
+        fec: Text = "\"auto\"",
+        /// One way. A time replaces the whole delay that `auto` computes from the cable, its modules and the FEC.
+        delay: Either<Duration<1, SECOND>, Auto> = "\"auto\"",
     }
 }
 

@@ -87,5 +87,7 @@ section! {
         probability: Share,
         /// For `loss`: drops every nth frame.
         every: Whole<1, { i64::MAX as u64 }>,
+        /// For `loss`: the bit error rate before FEC. What is lost depends on the link's FEC and each frame's length.
+        ber: Share,
     }
 }
