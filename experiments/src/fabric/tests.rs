@@ -59,6 +59,15 @@ fn what_cannot_work_or_has_no_effect_is_said() {
 }
 
 #[test]
+fn shared_headroom_that_can_overflow_is_said() {
+    assert!(codes(STAR, "topology.hosts=32").is_empty());
+    assert_eq!(codes(STAR, "topology.hosts=32 @length=2km"), ["headroom-shared"]);
+    assert_eq!(codes(STAR, "@length=20km"), ["headroom-short"]);
+    let smaller = build(STAR, "switch.model=tomahawk-3 switch.buffer=32831278B");
+    assert_eq!(smaller.design.fabric.layers.base().switch.shared_headroom.unwrap().0, 27_200_352 / 2);
+}
+
+#[test]
 fn a_saved_scenario_responds_as_its_original_does() {
     let text = format!("{TWO_SWITCHES}\n[[override]]\nnodes = 'b'\nlink = {{ length = '4m' }}");
     let saved = to_text(&build(&text, "").design.scenario);

@@ -1,6 +1,6 @@
 //! What can be seen to be wrong without simulating.
 
-use rdmasim_sim::setup::World;
+use rdmasim_sim::setup::{Device, World};
 use rdmasim_topologies::quantity::{LENGTH, RATE, SIZE};
 
 use super::Design;
@@ -10,7 +10,8 @@ use crate::scenario::values::Either;
 
 pub(super) fn findings(design: &Design, world: &World) -> Vec<Finding> {
     let single = [short_headroom(design, world), long_cable(&design.fabric), nonstandard_rate(&design.fabric)];
-    single.into_iter().flatten().chain(unprotected_traffic(design, world)).collect()
+    let shared = short_shared_headroom(design, world);
+    single.into_iter().flatten().chain(shared).chain(unprotected_traffic(design, world)).collect()
 }
 
 /// The first link in which `test` finds something, what it found, and words for all such links.
@@ -70,6 +71,37 @@ fn short_headroom(design: &Design, world: &World) -> Option<Finding> {
         SIZE.round((given + lack) as f64),
     );
     Some(Finding::error("headroom-short", message))
+}
+
+/// Switches ship with less shared headroom than all ports together could use, so that alone is only a warning.
+fn short_shared_headroom(design: &Design, world: &World) -> Option<Finding> {
+    // Automatic headroom that does not fit is shared too, and has its own finding.
+    let is_reported = design.findings.iter().any(|finding| finding.code == "headroom-short");
+    let fabric = &design.fabric;
+    let short = |node: u32| {
+        let spec = &world.nodes[node as usize];
+        let Device::Switch(switch) = &spec.device else { return None };
+        let shared = u64::from(switch.buffer.shared_headroom.filter(|_| !is_reported)?);
+        let lossless = (0..).zip(&spec.ports).filter(|(_, port)| world.profile_of(port).lossless != 0);
+        let needs = lossless.map(|(port, _)| fabric.ingress(world, node, port).needed_for(fabric.longest_frame));
+        let (one, all) = needs.fold((0, 0), |(most, sum), bytes| (bytes.max(most), sum + bytes));
+        let in_slice = shared / u64::from(switch.buffer.slices);
+        let alone = (one > in_slice).then_some((true, one, in_slice, node));
+        alone.or((all > shared).then_some((false, all, shared, node)))
+    };
+    let found: Vec<_> = (fabric.wiring.host_count()..fabric.wiring.node_count()).filter_map(short).collect();
+    let &(alone, needed, shared, node) = found.iter().rev().max_by_key(|switch| (switch.0, switch.1))?;
+    let message = format!(
+        "On {}{}, {} can draw on {} of shared headroom, and {} can arrive after {}. Raise switch.shared_headroom, or \
+         use shorter links.",
+        fabric.wiring.name(node),
+        Finding::and_others(found.len(), "switch", "switches"),
+        if alone { "a port" } else { "the ports" },
+        SIZE.round(shared as f64),
+        SIZE.round(needed as f64),
+        if alone { "it pauses" } else { "they all pause at once, as in a large incast" },
+    );
+    Some(if alone { Finding::error("headroom-short", message) } else { Finding::warning("headroom-shared", message) })
 }
 
 /// Traffic that meets a port which has PFC on, but not for its priority.

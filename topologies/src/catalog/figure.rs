@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use toml::Value;
 
 use crate::quantity::{Dimension, LENGTH, RATE, SIZE, TIME};
@@ -30,11 +31,16 @@ pub struct Figure {
     /// The least and the most that are plausible.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub range: Option<[Value; 2]>,
+    #[serde(deserialize_with = "any_case")]
     pub origin: Origin,
     pub source: String,
 }
 
 pub type Figures = BTreeMap<String, Figure>;
+
+pub(super) fn any_case<'de, T: DeserializeOwned, D: Deserializer<'de>>(word: D) -> std::result::Result<T, D::Error> {
+    T::deserialize(String::deserialize(word)?.to_lowercase().into_deserializer())
+}
 
 impl Figure {
     pub(super) fn check(&self) -> Result<()> {

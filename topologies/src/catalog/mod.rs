@@ -47,6 +47,7 @@ macro_rules! part {
         pub struct Part {
             pub format: u32,
             pub name: String,
+            #[serde(deserialize_with = "figure::any_case")]
             pub kind: PartKind,
             #[serde(default)]
             pub description: String,
