@@ -1,0 +1,78 @@
+//! A grid of values as shades.
+
+use plotters::style::text_anchor::HPos;
+
+use super::canvas::{Canvas, LINE_HEIGHT, Stroke, WIDTH, shortened, widest};
+use super::look::{FAINT, INK, MUTED, PAPER, SHADES, shade_of};
+use super::{Axis, Block};
+
+const ROW_HEIGHT: f64 = 20.0;
+const LONGEST_LABEL: usize = 36;
+
+pub struct HeatMap {
+    value: Axis,
+    column_title: String,
+    columns: Vec<String>,
+    rows: Vec<(String, Vec<Option<f64>>)>,
+}
+
+impl HeatMap {
+    /// `value` gives the title, unit and scale of the shades.
+    pub fn new(value: Axis, column_title: impl Into<String>, columns: Vec<String>) -> HeatMap {
+        HeatMap { value, column_title: column_title.into(), columns, rows: Vec::new() }
+    }
+
+    /// A value for each column. A cell that has none is left blank.
+    pub fn row(mut self, label: impl Into<String>, cells: impl IntoIterator<Item = Option<f64>>) -> HeatMap {
+        let cells = cells.into_iter().map(|cell| cell.filter(|value| self.value.admits(*value)));
+        let cells = cells.take(self.columns.len()).collect();
+        self.rows.push((shortened(&label.into(), LONGEST_LABEL), cells));
+        self
+    }
+
+    /// Cells show their values too, if these fit.
+    pub fn figure(&self, caption: impl Into<String>) -> Block {
+        let values = || self.rows.iter().flat_map(|row| &row.1).flatten().copied();
+        let (scale, unit) = (self.value.fit(values(), true), self.value.unit);
+        let (left, right, top) = (widest(self.rows.iter().map(|row| &row.0)).max(20.0) + 12.0, WIDTH - 32.0, 48.0);
+        let bottom = top + ROW_HEIGHT * self.rows.len() as f64;
+        let width = (right - left) / self.columns.len().max(1) as f64;
+        let across = |column: usize| left + width * column as f64;
+        let numbered = values().all(|value| widest([unit.write(value)]) + 6.0 <= width);
+        let svg = Canvas::draw(bottom + 46.0, |canvas| {
+            let along_key = |share: f64| right - 520.0 * (1.0 - share);
+            canvas.text(&self.value.title, (along_key(0.0) - 10.0, 9.0), HPos::Right);
+            for (step, colour) in (0..).zip(SHADES) {
+                let [from, to] = [step, step + 1].map(|step| along_key(f64::from(step) / SHADES.len() as f64));
+                canvas.rectangle((from, 3.0), (to, 15.0), colour);
+            }
+            for (tick, label) in scale.ticks.iter().step_by(scale.ticks.len().div_ceil(8)) {
+                let x = along_key(scale.share(*tick));
+                canvas.line([(x, 15.0), (x, 19.0)], Stroke::solid(MUTED, 1.0));
+                canvas.text(label, (x, 9.0 + LINE_HEIGHT), HPos::Center);
+            }
+            for (row, (label, cells)) in (0..).zip(&self.rows) {
+                let y = top + ROW_HEIGHT * (f64::from(row) + 0.5);
+                canvas.text(label, (left - 8.0, y), HPos::Right);
+                canvas.line([(left, y + ROW_HEIGHT / 2.0), (right, y + ROW_HEIGHT / 2.0)], Stroke::solid(FAINT, 1.0));
+                let shade = |cell: &Option<f64>| cell.map(|value| shade_of(scale.share(value)));
+                let mut column = 0;
+                for alike in cells.chunk_by(|one, other| !numbered && shade(one) == shade(other)) {
+                    let (from, to) = (across(column), across(column + alike.len()));
+                    column += alike.len();
+                    let (Some(value), Some(shade)) = (alike[0], shade(&alike[0])) else { continue };
+                    canvas.rectangle((from, y - 9.0), (to, y + 9.0), SHADES[shade]);
+                    if numbered {
+                        canvas.text_in(if shade < 3 { INK } else { PAPER }, &unit.write(value), ((from + to) / 2.0, y));
+                    }
+                }
+            }
+            let every = ((widest(&self.columns) + 24.0) / width).ceil() as usize;
+            for (column, label) in self.columns.iter().enumerate().step_by(every) {
+                canvas.text(label, (across(column) + width / 2.0, bottom + 14.0), HPos::Center);
+            }
+            canvas.text(&self.column_title, ((left + right) / 2.0, bottom + 34.0), HPos::Center);
+        });
+        Block::Figure { svg, caption: caption.into() }
+    }
+}
