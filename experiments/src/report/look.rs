@@ -39,6 +39,9 @@ pub(super) fn shade_of(share: f64) -> usize {
 pub(super) struct Look(pub usize);
 
 impl Look {
+    /// Black, for what went wrong.
+    pub const CROSS: Look = Look(41);
+
     pub fn colour(self) -> RGBColor {
         PALETTE[self.0 % PALETTE.len()]
     }

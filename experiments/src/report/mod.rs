@@ -7,15 +7,12 @@ mod chart;
 mod heat;
 mod look;
 mod page;
+mod run;
+mod topology;
 
 pub use axis::{Axis, Unit};
 pub use bars::{Bar, Bars};
 pub use chart::{Chart, Series};
 pub use heat::HeatMap;
 pub use page::{Block, Page};
-
-use crate::results::{Line, Run, Summary};
-
-pub fn of_run(run: &Run, summary: &Summary, _timeline: &[Line]) -> String {
-    Page::new(run.design.name(), summary.verdict.clone(), summary.basis()).html()
-}
+pub use run::of_run;

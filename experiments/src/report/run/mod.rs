@@ -1,0 +1,90 @@
+//! The report of one run.
+
+mod flows;
+mod over_time;
+mod tables;
+
+use super::canvas::shortened;
+use super::{Axis, Bar, Bars, Block, Page, Unit, topology};
+use crate::results::{Line, Run, Summary, counted};
+use crate::scenario::to_text;
+
+/// Of traffic in one chart.
+const MOST_SERIES: usize = 6;
+const MOST_FINDINGS: usize = 40;
+/// A deadlock's sentence names every port in its cycle.
+const LONGEST_SENTENCE: usize = 1200;
+const LONGEST_SCENARIO: usize = 16_000;
+
+pub fn of_run(run: &Run, summary: &Summary, timeline: &[Line]) -> String {
+    let verdict = summary.verdict.iter().map(|sentence| shortened(sentence, LONGEST_SENTENCE)).collect();
+    let worst = run.worst_port();
+    Page::new(run.design.name(), verdict, summary.basis())
+        .section("Findings", findings(summary))
+        .section("Traffic", tables::traffic(run, summary))
+        .section("Load on the fabric", [topology::by_load(run, worst), load_by_tier(run)])
+        .section("Throughput", [over_time::throughput(run, timeline)])
+        .section("Queues", over_time::queues(run, timeline, worst))
+        .section("Pauses", over_time::pauses(run, summary, timeline))
+        .section("Completion times", flows::completion(run))
+        .section("Streams", flows::streams(run))
+        .section("Worst ports", tables::ports(run, worst))
+        .section("Drops", over_time::drops(run, summary, timeline).into_iter().chain(tables::drop_sites(summary)))
+        .section("Parts", tables::figures(run, summary))
+        .section("Running it again", rerun(run, summary))
+        .html()
+}
+
+/// The names of the series that traffic is drawn in. The last takes all traffic that has none of its own.
+fn series_names(run: &Run) -> Vec<String> {
+    let traffic = &run.design.workload.traffic;
+    let mut names: Vec<String> = traffic.iter().take(MOST_SERIES).map(|plan| plan.name.clone()).collect();
+    if traffic.len() > MOST_SERIES {
+        names[MOST_SERIES - 1] = format!("the other {} together", traffic.len() - MOST_SERIES + 1);
+    }
+    names
+}
+
+fn series_of(traffic: usize) -> usize {
+    traffic.min(MOST_SERIES - 1)
+}
+
+/// Says where the rest of a list is, if it was cut.
+fn remainder(count: usize, shown: usize, noun: &str, file: &str) -> Option<Block> {
+    (count > shown).then(|| Block::paragraph(format!("`{file}` has {}.", counted((count - shown) as u64, noun))))
+}
+
+fn findings(summary: &Summary) -> impl Iterator<Item = Block> {
+    let shown: Vec<_> = summary.findings.iter().take(MOST_FINDINGS).cloned().collect();
+    let rest = remainder(summary.findings.len(), MOST_FINDINGS, "more finding", "summary.json");
+    (!shown.is_empty()).then_some(Block::Findings(shown)).into_iter().chain(rest)
+}
+
+fn load_by_tier(run: &Run) -> Block {
+    let tiers = &run.design.fabric.tiers;
+    let mut loads = vec![Vec::new(); tiers.len()];
+    run.ports().for_each(|port| loads[usize::from(port.spec.tier)].push(port.utilization()));
+    let bars = tiers.iter().zip(loads).filter(|(_, loads)| !loads.is_empty()).map(|(tier, loads)| {
+        let label = format!("{}, {}", tier.name, counted(loads.len() as u64, "port"));
+        let (least, most) = loads.iter().fold((1.0, 0.0), |(least, most), load| (load.min(least), load.max(most)));
+        Bar::new(label, loads.iter().sum::<f64>() / loads.len() as f64).range(least, most)
+    });
+    Bars::new(Axis::linear("Share of the time spent sending", Unit::Share).reaching(1.0), bars)
+        .figure("The mean over each tier's ports, with a whisker from its idlest port to its busiest.")
+}
+
+fn rerun(run: &Run, summary: &Summary) -> Vec<Block> {
+    let (version, scenario) = (env!("CARGO_PKG_VERSION"), to_text(&run.design.scenario));
+    let mut blocks = vec![
+        Block::paragraph(format!(
+            "Simulated by rdmasim {version}, once, with seed {}. Another seed picks other paths and marks. In the \
+             folder that holds this report, this command repeats the run:",
+            summary.seed
+        )),
+        Block::Code("rdmasim run scenario.toml".into()),
+    ];
+    if scenario.len() <= LONGEST_SCENARIO {
+        blocks.push(Block::details("The scenario, with its defaults filled in", [Block::Code(scenario)]));
+    }
+    blocks
+}
