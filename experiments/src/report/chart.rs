@@ -239,10 +239,10 @@ impl Chart {
     /// Labels stand in the margins, clear of the data and of each other.
     fn draw_references(&self, canvas: &mut Canvas, frame: &Frame) {
         let mut levels: Vec<_> = self.levels.iter().map(|(label, y)| (label, frame.down(*y))).collect();
-        levels.sort_by(|one, other| one.1.total_cmp(&other.1));
-        let mut label_y = f64::NEG_INFINITY;
+        levels.sort_by(|one, other| other.1.total_cmp(&one.1));
+        let mut label_y = frame.bottom + 12.0;
         for (label, y) in levels {
-            label_y = y.max(label_y + 14.0);
+            label_y = y.min(label_y - 14.0);
             canvas.line([(frame.left, y), (frame.right, y)], REFERENCE);
             canvas.text(label, (frame.right + 6.0, label_y), HPos::Left);
         }

@@ -12,20 +12,34 @@ const LONGEST_LABEL: usize = 36;
 pub struct HeatMap {
     value: Axis,
     column_title: String,
-    columns: Vec<String>,
+    /// Where each column starts, and where the last ends, from 0 to 1.
+    edges: Vec<f64>,
+    /// The labels under the columns, from 0 to 1.
+    labels: Vec<(f64, String)>,
     rows: Vec<(String, Vec<Option<f64>>)>,
 }
 
 impl HeatMap {
     /// `value` gives the title, unit and scale of the shades.
     pub fn new(value: Axis, column_title: impl Into<String>, columns: Vec<String>) -> HeatMap {
-        HeatMap { value, column_title: column_title.into(), columns, rows: Vec::new() }
+        let count = columns.len().max(1) as f64;
+        let edges = (0..=columns.len()).map(|edge| edge as f64 / count).collect();
+        let labels = (0..).zip(columns).map(|(column, label)| ((f64::from(column) + 0.5) / count, label)).collect();
+        HeatMap { value, column_title: column_title.into(), edges, labels, rows: Vec::new() }
+    }
+
+    /// Its columns are the intervals between these edges on an axis.
+    pub fn along(value: Axis, axis: Axis, edges: &[f64]) -> HeatMap {
+        let scale = axis.fit(edges.iter().copied(), false);
+        let edges = edges.iter().map(|edge| scale.share(*edge)).collect();
+        let labels = scale.ticks.iter().map(|(tick, label)| (scale.share(*tick), label.clone())).collect();
+        HeatMap { value, column_title: axis.title, edges, labels, rows: Vec::new() }
     }
 
     /// A value for each column. A cell that has none is left blank.
     pub fn row(mut self, label: impl Into<String>, cells: impl IntoIterator<Item = Option<f64>>) -> HeatMap {
         let cells = cells.into_iter().map(|cell| cell.filter(|value| self.value.admits(*value)));
-        let cells = cells.take(self.columns.len()).collect();
+        let cells = cells.take(self.edges.len().saturating_sub(1)).collect();
         self.rows.push((shortened(&label.into(), LONGEST_LABEL), cells));
         self
     }
@@ -36,8 +50,8 @@ impl HeatMap {
         let (scale, unit) = (self.value.fit(values(), true), self.value.unit);
         let (left, right, top) = (widest(self.rows.iter().map(|row| &row.0)).max(20.0) + 12.0, WIDTH - 32.0, 48.0);
         let bottom = top + ROW_HEIGHT * self.rows.len() as f64;
-        let width = (right - left) / self.columns.len().max(1) as f64;
-        let across = |column: usize| left + width * column as f64;
+        let across = |share: f64| left + share * (right - left);
+        let width = self.edges.windows(2).map(|ends| across(ends[1]) - across(ends[0])).fold(WIDTH, f64::min);
         let numbered = values().all(|value| widest([unit.write(value)]) + 6.0 <= width);
         let svg = Canvas::draw(bottom + 46.0, |canvas| {
             let along_key = |share: f64| right - 520.0 * (1.0 - share);
@@ -58,7 +72,7 @@ impl HeatMap {
                 let shade = |cell: &Option<f64>| cell.map(|value| shade_of(scale.share(value)));
                 let mut column = 0;
                 for alike in cells.chunk_by(|one, other| !numbered && shade(one) == shade(other)) {
-                    let (from, to) = (across(column), across(column + alike.len()));
+                    let (from, to) = (across(self.edges[column]), across(self.edges[column + alike.len()]));
                     column += alike.len();
                     let (Some(value), Some(shade)) = (alike[0], shade(&alike[0])) else { continue };
                     canvas.rectangle((from, y - 9.0), (to, y + 9.0), SHADES[shade]);
@@ -67,9 +81,9 @@ impl HeatMap {
                     }
                 }
             }
-            let every = ((widest(&self.columns) + 24.0) / width).ceil() as usize;
-            for (column, label) in self.columns.iter().enumerate().step_by(every) {
-                canvas.text(label, (across(column) + width / 2.0, bottom + 14.0), HPos::Center);
+            let needed = (widest(self.labels.iter().map(|label| &label.1)) + 12.0) * self.labels.len() as f64;
+            for (share, label) in self.labels.iter().step_by(1 + (needed / (right - left)) as usize) {
+                canvas.text(label, (across(*share), bottom + 14.0), HPos::Center);
             }
             canvas.text(&self.column_title, ((left + right) / 2.0, bottom + 34.0), HPos::Center);
         });

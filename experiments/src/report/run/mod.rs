@@ -3,6 +3,8 @@
 mod flows;
 mod over_time;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 use super::canvas::shortened;
 use super::{Axis, Bar, Bars, Block, Page, Unit, topology};

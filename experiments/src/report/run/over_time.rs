@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use rdmasim_sim::congestion::Algorithm;
 use rdmasim_sim::units::Time;
 
 use super::{series_names, series_of};
@@ -13,9 +14,13 @@ const MOST_PAUSED_PORTS: usize = 8;
 const MOST_TIERS: usize = 6;
 const LOW_CHART: u16 = 150;
 
+fn time_axis(run: &Run) -> Axis {
+    Axis::linear("Simulated time", Unit::Picoseconds).reaching(run.observations.end.0 as f64)
+}
+
 fn chart(run: &Run, y: Axis) -> Chart {
     let (end, warmup) = (run.observations.end, run.design.warmup());
-    let chart = Chart::new(Axis::linear("Simulated time", Unit::Picoseconds).reaching(end.0 as f64), y);
+    let chart = Chart::new(time_axis(run), y);
     if Time::ZERO < warmup && warmup < end { chart.mark("warm-up ends", warmup.0 as f64) } else { chart }
 }
 
@@ -85,9 +90,12 @@ pub(super) fn queues(run: &Run, timeline: &[Line], worst: PortResult) -> Vec<Blo
         if let Some((kmin, kmax)) = marking(&alike[0].0) {
             let label = |name: &str, bytes: u32| format!("{name} {}", Unit::Bytes.write(bytes.into()));
             chart = chart.level(label("kmin", kmin), kmin.into()).level(label("kmax", kmax), kmax.into());
-            caption += "ECN marks some packets above kmin, and all above kmax.";
+            caption += match run.design.fabric.algorithm {
+                Algorithm::None => "With no congestion control, no packet can be marked at kmin or kmax.",
+                _ => "ECN marks some packets above kmin, and all above kmax.",
+            };
         } else {
-            caption += "These ports do not mark with ECN.";
+            caption += "ECN is off here.";
         }
         chart.figure(caption + late_start(run))
     };
@@ -112,6 +120,10 @@ fn ingress(run: &Run, timeline: &[Line]) -> Option<Block> {
         Some(((port.totals.link.pauses_sent, fullest(line).filter(|bytes| *bytes > 0)?), port, line))
     });
     let ((pauses, _), port, line) = scored.min_by_key(|scored| Reverse(scored.0))?;
+    if pauses == 0 && !watches_all(run) {
+        // Ports are not recorded for their accounts, so another may have come far nearer its threshold.
+        return None;
+    }
     let readings = || line.samples.iter().filter_map(|sample| Some((sample.end.0 as f64, sample.ingress?)));
     let [switch, peer] = [port.node, port.spec.peer].map(|node| run.design.fabric.wiring.name(node));
     let series = [
@@ -142,8 +154,8 @@ pub(super) fn pauses(run: &Run, summary: &Summary, timeline: &[Line]) -> Vec<Blo
     ports.sort_by_key(|(port, _)| Reverse(port.totals.link.paused));
     // Only then are the ports that were paused most sure to have a record.
     if let Some((_, first)) = ports.first().filter(|_| watches_all(run)) {
-        let starts = first.samples.iter().map(|sample| Unit::Picoseconds.write(sample.start.0 as f64)).collect();
-        let map = HeatMap::new(Axis::linear("Time paused", Unit::Share).reaching(1.0), "Simulated time", starts);
+        let edges: Vec<f64> = [0.0].into_iter().chain(first.samples.iter().map(|sample| sample.end.0 as f64)).collect();
+        let map = HeatMap::along(Axis::linear("Time paused", Unit::Share).reaching(1.0), time_axis(run), &edges);
         let map = ports.iter().take(MOST_PAUSED_PORTS).fold(map, |map, (_, line)| {
             map.row(
                 &line.name,

@@ -6,7 +6,7 @@ use rdmasim_topologies::catalog::Origin;
 use super::remainder;
 use crate::report::canvas::shortened;
 use crate::report::{Block, Unit};
-use crate::results::{PortResult, Run, Summary, counted};
+use crate::results::{Outcome, PortResult, Run, Summary, counted};
 
 const MOST_ROWS: usize = 40;
 const MOST_DROP_SITES: usize = 12;
@@ -21,11 +21,17 @@ pub(super) fn traffic(run: &Run, summary: &Summary) -> Vec<Block> {
     let plans = &run.design.workload.traffic;
     let write = |unit: Unit, value: Option<f64>| value.map_or("-".into(), |value| unit.write(value));
     let time = |micros: Option<f64>| write(Unit::Picoseconds, micros.map(|micros| micros * 1e6));
-    let rows = plans.iter().take(MOST_ROWS).map(|plan| {
+    let mut streams = vec![0; plans.len()];
+    for flow in run.design.workload.flows.iter().filter(|flow| flow.demand.bytes.is_none()) {
+        streams[usize::from(flow.traffic)] += 1;
+    }
+    let stream_count: u64 = streams.iter().sum();
+    let rows = plans.iter().zip(streams).take(MOST_ROWS).map(|(plan, streams)| {
         let traffic = &summary.traffic[&plan.name];
+        let completed = format!("{} of {}", whole(traffic.flows.completed), whole(traffic.flows.total));
         vec![
             shortened(&plan.name, LONGEST_NAME),
-            format!("{} of {}", whole(traffic.flows.completed), whole(traffic.flows.total)),
+            if streams == traffic.flows.total && streams > 0 { counted(streams, "stream") } else { completed },
             whole(traffic.flows.failed),
             Unit::BitsPerSecond.write(traffic.goodput_gbps * 1e9),
             time(traffic.fct_us.p50),
@@ -43,6 +49,9 @@ pub(super) fn traffic(run: &Run, summary: &Summary) -> Vec<Block> {
     );
     if summary.traffic.values().any(|traffic| traffic.fct_us.p99.is_some() && traffic.fct_us.count < 100) {
         note += " With fewer than 100 flows, p99 is the slowest flow.";
+    }
+    if summary.outcome != Outcome::Deadlock && summary.flows.unfinished > stream_count && summary.flows.completed > 0 {
+        note += " A flow that the end of the run cut short is ranked only if it had outlasted all that completed.";
     }
     if run.design.warmup() > Time::ZERO {
         let warmup = Unit::Picoseconds.write(run.design.warmup().0 as f64);

@@ -8,7 +8,7 @@ use crate::report::canvas::{Point, WIDTH};
 
 const MOST_HOST_BOXES: usize = 64;
 const MOST_ROWS: u32 = 6;
-const ROW_GAP: f64 = 100.0;
+const ROW_GAP: f64 = 110.0;
 /// Holds the titles of the rows.
 const MARGIN: f64 = 104.0;
 /// Half the width and half the height of the ring that switches stand on.
@@ -96,7 +96,7 @@ impl Order {
             rows.push(Row { nodes: nodes.len(), boxes: boxes.len(), room: length / boxes.len().max(1) as f64 });
         }
         rows.rotate_right(1);
-        let height = if self.round { 2.0 * RING.1 + 150.0 } else { self.position(0, 0.0).1 + 16.0 };
+        let height = if self.round { 2.0 * RING.1 + 150.0 } else { self.position(0, 0.0).1 + 36.0 };
         Layout { round: self.round, rows, groups, group_of, height }
     }
 

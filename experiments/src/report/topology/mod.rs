@@ -4,6 +4,7 @@ mod layout;
 
 use std::collections::BTreeMap;
 
+use plotters::prelude::RGBColor;
 use plotters::style::text_anchor::HPos;
 use rdmasim_topologies::Wiring;
 
@@ -18,6 +19,9 @@ const MOST_LINES: usize = 320;
 const DETAIL: [usize; 4] = [32, 16, 8, 4];
 /// A link that is busy, or paused, for less than this share of the time is not shown as such.
 const NOTICEABLE: f64 = 0.01;
+/// With more lines than this, they are drawn thinner.
+const CROWD: usize = 150;
+const IDLE: RGBColor = RGBColor(0xd0, 0xd5, 0xdb);
 const KEY_HEIGHT: f64 = 2.0 * LINE_HEIGHT + 8.0;
 
 /// All the links between two boxes.
@@ -30,7 +34,7 @@ struct Bundle {
 
 fn stroke(load: f64, dashed: bool) -> Stroke {
     let shade = shade_of(load);
-    let (colour, width) = if load < NOTICEABLE { (FAINT, 1.0) } else { (SHADES[shade], 1.5 + 0.5 * shade as f64) };
+    let (colour, width) = if load < NOTICEABLE { (IDLE, 1.0) } else { (SHADES[shade], 1.5 + 0.5 * shade as f64) };
     Stroke { colour: if dashed && load < NOTICEABLE { MUTED } else { colour }, width, dashed }
 }
 
@@ -72,13 +76,18 @@ pub(super) fn by_load(run: &Run, worst: PortResult) -> Block {
     let fabric = &run.design.fabric;
     let order = Order::of(&fabric.wiring, &fabric.levels);
     let mut layouts = DETAIL.into_iter().map(|most| order.lay_out(most));
-    let (bundles, layout) =
-        layouts.find_map(|layout| Some((bundles(run, &layout)?, layout))).expect("24 boxes have 300 pairs at most");
+    let (bundles, layout) = layouts
+        .find_map(|layout| Some((bundles(run, &layout)?, layout)))
+        .expect("the coarsest layout has under 200 lines");
     let mut lines: Vec<_> = bundles.iter().map(|(ends, bundle)| (path(&layout, *ends), bundle)).collect();
     lines.sort_by(|one, other| one.1.load.total_cmp(&other.1.load));
     let middle = |path: &[Point]| path[path.len() / 2];
     let svg = Canvas::draw(layout.height + KEY_HEIGHT, |canvas| {
-        lines.iter().for_each(|(path, bundle)| canvas.line(path.iter().copied(), stroke(bundle.load, bundle.paused)));
+        for (path, bundle) in &lines {
+            let stroke = stroke(bundle.load, bundle.paused);
+            let width = if lines.len() > CROWD { stroke.width - 1.25 } else { stroke.width };
+            canvas.line(path.iter().copied(), Stroke { width, ..stroke });
+        }
         mark_worst(canvas, middle(&path(&layout, ends(&layout, &worst))));
         lines.iter().filter(|line| line.1.dropped).for_each(|(path, _)| Look::CROSS.mark(canvas, middle(path)));
         (0..layout.rows.len()).for_each(|row| draw_row(canvas, &fabric.wiring, &layout, row));
@@ -99,13 +108,13 @@ fn mark_worst(canvas: &mut Canvas, at: Point) {
     canvas.disc(at, 6.0, PAPER);
 }
 
-/// Boxes carry their names if these fit, or else the numbers that end them, or else nothing.
+/// Boxes carry their names if these fit, or else the numbers that end them. Failing that, some are named below.
 fn draw_row(canvas: &mut Canvas, wiring: &Wiring, layout: &Layout, index: usize) {
     let (row, of_hosts) = (&layout.rows[index], index == 0);
     let groups: Vec<&Group> = layout.groups.iter().filter(|group| group.row == index).collect();
-    let names = groups.iter().map(|group| Some(shortened(wiring.name(group.first), 16))).collect();
+    let names: Vec<String> = groups.iter().map(|group| shortened(wiring.name(group.first), 16)).collect();
     let numbers = groups.iter().map(|group| wiring.number(group.first).map(|number| number.to_string())).collect();
-    let choices: [Option<Vec<String>>; 2] = [names, numbers];
+    let choices: [Option<Vec<String>>; 2] = [Some(names.clone()), numbers];
     let labels = choices.into_iter().flatten().find(|labels| widest(labels) + 5.0 <= row.room).unwrap_or_default();
     let half = (widest(&labels) / 2.0 + 7.0).min(row.room / 2.0 - 1.5);
     let (fill, ink) = if of_hosts { (FAINT, INK) } else { (MUTED, PAPER) };
@@ -114,13 +123,20 @@ fn draw_row(canvas: &mut Canvas, wiring: &Wiring, layout: &Layout, index: usize)
         canvas.rectangle((x - half, y - 10.0), (x + half, y + 10.0), fill);
         labels.get(place).into_iter().for_each(|label| canvas.text_in(ink, label, group.at));
     }
+    if labels.is_empty() {
+        let every = (((widest(&names) + 12.0) / row.room).ceil() as usize).next_power_of_two();
+        for (group, name) in groups.iter().zip(&names).step_by(every) {
+            canvas.text(name, (group.at.0, group.at.1 + 19.0), HPos::Center);
+        }
+    }
     let Some(first) = groups.first() else { return };
-    let y = if layout.round { 10.0 + 2.0 * LINE_HEIGHT * index as f64 } else { first.at.1 };
+    let y = if layout.round { 10.0 + 3.0 * LINE_HEIGHT * index as f64 } else { first.at.1 };
     let plural = if of_hosts || row.nodes == 1 { "" } else { "es" };
     let title = if of_hosts { counted(row.nodes as u64, "host") } else { format!("{} switch{plural}", row.nodes) };
-    canvas.text(&title, (0.0, y), HPos::Left);
-    if row.boxes < row.nodes {
-        canvas.text(&format!("in {} boxes", row.boxes), (0.0, y + 15.0), HPos::Left);
+    let shared = (row.boxes < row.nodes).then(|| format!("in {} boxes", row.boxes));
+    let start = (!labels.is_empty() && labels != names).then(|| format!("from {}", shortened(&names[0], 9)));
+    for (line, text) in (0..).zip([title].into_iter().chain(shared).chain(start)) {
+        canvas.text(&text, (0.0, y + 15.0 * f64::from(line)), HPos::Left);
     }
 }
 
