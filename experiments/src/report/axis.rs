@@ -2,6 +2,8 @@
 
 use rdmasim_topologies::quantity::{RATE, SIZE, TIME, three_figures};
 
+use crate::results::counted;
+
 /// Steps along an axis, at most.
 const MOST_STEPS: f64 = 8.0;
 /// Beyond these a value is not drawn, which keeps all arithmetic on it finite.
@@ -27,7 +29,7 @@ pub enum Unit {
 }
 
 impl Unit {
-    /// To three figures.
+    /// To three figures, but a count in full.
     pub fn write(self, value: f64) -> String {
         match self {
             Unit::Share if value == 0.0 => "0%".into(),
@@ -43,6 +45,7 @@ impl Unit {
                 format!("{} {unit}", three_figures(value / 1024_f64.powi(power)))
             }
             Unit::Share => format!("{}%", Unit::Number.write(value * 100.0)),
+            Unit::Count if value >= 1e3 => counted(value.round() as u64, "").trim_end_matches(['s', ' ']).into(),
             Unit::Count | Unit::Number if (1e-3..1e7).contains(&value) => three_figures(value),
             Unit::Count | Unit::Number => format!("{value:.2e}").replace(".00e", "e").replace("0e", "e"),
         }

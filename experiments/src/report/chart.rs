@@ -5,7 +5,8 @@ use plotters::style::text_anchor::HPos;
 use super::axis::Scale;
 use super::canvas::{Canvas, LINE_HEIGHT, Point, REFERENCE, Stroke, WIDTH, shortened, text_width, widest};
 use super::look::{FAINT, Look, MUTED};
-use super::{Axis, Block};
+use super::series::{Form, LONGEST_NAME};
+use super::{Axis, Block, Series};
 use crate::results::counted;
 
 /// Of all the series of a chart together. It bounds the size of the picture.
@@ -13,61 +14,7 @@ const MOST_POINTS: usize = 600;
 const MARKERS_ON_A_LINE: usize = 6;
 /// A line with no more points than this has a marker on each.
 const FEW_POINTS: usize = 12;
-const LONGEST_NAME: usize = 48;
 const KEY_WIDTH: f64 = 32.0;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Form {
-    Line,
-    Steps,
-    Points,
-}
-
-/// One with an empty name is left out of the legend.
-pub struct Series {
-    name: String,
-    form: Form,
-    points: Vec<Point>,
-    ranges: Vec<(f64, f64, f64)>,
-    look: Option<usize>,
-    dashed: bool,
-}
-
-impl Series {
-    /// A point that cannot be drawn, such as NaN, breaks the line.
-    pub fn line(name: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
-        let (name, points) = (shortened(&name.into(), LONGEST_NAME), points.into_iter().collect());
-        Series { name, form: Form::Line, points, ranges: Vec::new(), look: None, dashed: false }
-    }
-
-    /// Each value holds until the next point.
-    pub fn steps(name: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
-        Series { form: Form::Steps, ..Series::line(name, points) }
-    }
-
-    pub fn points(name: impl Into<String>, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
-        Series { form: Form::Points, ..Series::line(name, points) }
-    }
-
-    /// Series with one number share a colour and a marker. The default is the series' place in the chart.
-    pub fn look(self, number: usize) -> Series {
-        Series { look: Some(number), ..self }
-    }
-
-    /// A dashed line has no markers, so it suits a model beside measured points of the same look.
-    pub fn dashed(self) -> Series {
-        Series { dashed: true, ..self }
-    }
-
-    /// Whiskers, each as x, lowest y and highest y.
-    pub fn ranges(self, ranges: impl IntoIterator<Item = (f64, f64, f64)>) -> Series {
-        Series { ranges: ranges.into_iter().collect(), ..self }
-    }
-
-    fn stroke(&self, look: Look) -> Stroke {
-        Stroke { colour: look.colour(), width: 1.5, dashed: self.dashed }
-    }
-}
 
 pub struct Chart {
     x: Axis,

@@ -90,3 +90,19 @@ impl HeatMap {
         Block::Figure { svg, caption: caption.into() }
     }
 }
+
+#[test]
+fn empty_and_missing_values_are_drawn_as_nothing() {
+    use super::{Bar, Bars, Unit};
+    let axis = || Axis::log("", Unit::Number);
+    let filled = |block: Block| match block {
+        Block::Figure { svg, .. } => svg.0.matches("<polygon").count(),
+        _ => unreachable!(),
+    };
+    let cells = [None, Some(f64::NAN), Some(0.0), Some(2.0)];
+    let of_columns = |count: usize| HeatMap::new(axis(), "", vec![String::new(); count]).row("", cells).figure("");
+    assert_eq!([0, 4].map(of_columns).map(filled), [SHADES.len(), SHADES.len() + 1]);
+    assert_eq!(filled(HeatMap::along(axis(), axis(), &[]).figure("")), SHADES.len());
+    assert_eq!(filled(Bars::new(axis(), []).figure("")), 0);
+    assert_eq!(filled(Bars::new(axis(), [f64::NAN, 0.0, 2.0].map(|value| Bar::new("", value))).figure("")), 1);
+}

@@ -8,11 +8,13 @@ mod heat;
 mod look;
 mod page;
 mod run;
+mod series;
 mod topology;
 
 pub use axis::{Axis, Unit};
 pub use bars::{Bar, Bars};
-pub use chart::{Chart, Series};
+pub use chart::Chart;
 pub use heat::HeatMap;
 pub use page::{Block, Page};
 pub use run::of_run;
+pub use series::Series;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rdmasim_sim::congestion::Algorithm;
+use rdmasim_sim::congestion::Notification;
 use rdmasim_sim::units::Time;
 
 use super::{series_names, series_of};
@@ -90,8 +90,8 @@ pub(super) fn queues(run: &Run, timeline: &[Line], worst: PortResult) -> Vec<Blo
         if let Some((kmin, kmax)) = marking(&alike[0].0) {
             let label = |name: &str, bytes: u32| format!("{name} {}", Unit::Bytes.write(bytes.into()));
             chart = chart.level(label("kmin", kmin), kmin.into()).level(label("kmax", kmax), kmax.into());
-            caption += match run.design.fabric.algorithm {
-                Algorithm::None => "With no congestion control, no packet can be marked at kmin or kmax.",
+            caption += match run.design.fabric.notification {
+                Notification::None => "With no congestion control, no packet can be marked at kmin or kmax.",
                 _ => "ECN marks some packets above kmin, and all above kmax.",
             };
         } else {

@@ -14,7 +14,7 @@ const PORTS_BY_EACH_MEASURE: usize = 3;
 const LONGEST_NAME: usize = 80;
 
 fn whole(count: u64) -> String {
-    counted(count, "").trim_end_matches(['s', ' ']).into()
+    Unit::Count.write(count as f64)
 }
 
 pub(super) fn traffic(run: &Run, summary: &Summary) -> Vec<Block> {

@@ -6,7 +6,6 @@ use rdmasim_topologies::Wiring;
 
 use crate::report::canvas::{Point, WIDTH};
 
-const MOST_HOST_BOXES: usize = 64;
 const MOST_ROWS: u32 = 6;
 const ROW_GAP: f64 = 110.0;
 /// Holds the titles of the rows.
@@ -104,7 +103,7 @@ impl Order {
         let nodes = &self.rows[row];
         if row == 0 && self.rows.len() > 1 {
             let switch_box = |host: &u32| self.switch_of[*host as usize].map(|switch| group_of[switch as usize]);
-            let apart = nodes.len() <= MOST_HOST_BOXES.min(2 * most);
+            let apart = nodes.len() <= if self.round { most } else { 2 * most };
             let boxes: Vec<_> = nodes.chunk_by(|one, other| !apart && switch_box(one) == switch_box(other)).collect();
             if apart || (2..=most).contains(&boxes.len()) {
                 return boxes;

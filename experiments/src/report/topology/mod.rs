@@ -8,10 +8,10 @@ use plotters::prelude::RGBColor;
 use plotters::style::text_anchor::HPos;
 use rdmasim_topologies::Wiring;
 
-use super::Block;
 use super::canvas::{Canvas, LINE_HEIGHT, Point, Stroke, shortened, text_width, widest};
 use super::look::{FAINT, INK, Look, MUTED, PAPER, SHADES, shade_of};
-use crate::results::{PortResult, Run, counted};
+use super::{Block, Unit};
+use crate::results::{PortResult, Run};
 use layout::{Group, Layout, Order};
 
 const MOST_LINES: usize = 320;
@@ -123,7 +123,7 @@ fn draw_row(canvas: &mut Canvas, wiring: &Wiring, layout: &Layout, index: usize)
         canvas.rectangle((x - half, y - 10.0), (x + half, y + 10.0), fill);
         labels.get(place).into_iter().for_each(|label| canvas.text_in(ink, label, group.at));
     }
-    if labels.is_empty() {
+    if labels.is_empty() && !layout.round {
         let every = (((widest(&names) + 12.0) / row.room).ceil() as usize).next_power_of_two();
         for (group, name) in groups.iter().zip(&names).step_by(every) {
             canvas.text(name, (group.at.0, group.at.1 + 19.0), HPos::Center);
@@ -131,8 +131,8 @@ fn draw_row(canvas: &mut Canvas, wiring: &Wiring, layout: &Layout, index: usize)
     }
     let Some(first) = groups.first() else { return };
     let y = if layout.round { 10.0 + 3.0 * LINE_HEIGHT * index as f64 } else { first.at.1 };
-    let plural = if of_hosts || row.nodes == 1 { "" } else { "es" };
-    let title = if of_hosts { counted(row.nodes as u64, "host") } else { format!("{} switch{plural}", row.nodes) };
+    let nouns = if of_hosts { ["host", "hosts"] } else { ["switch", "switches"] };
+    let title = format!("{} {}", Unit::Count.write(row.nodes as f64), nouns[usize::from(row.nodes > 1)]);
     let shared = (row.boxes < row.nodes).then(|| format!("in {} boxes", row.boxes));
     let start = (!labels.is_empty() && labels != names).then(|| format!("from {}", shortened(&names[0], 9)));
     for (line, text) in (0..).zip([title].into_iter().chain(shared).chain(start)) {
