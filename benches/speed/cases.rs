@@ -1,0 +1,87 @@
+//! What the benchmark runs: fat-trees of ideal parts with 100 Gb/s, 1 us links.
+
+use rand::seq::SliceRandom;
+use rdmasim_sim::random::{Purpose, stream};
+
+pub const CASES: &[Case] = &[
+    Case { name: "permutation-1024", k: 16, load: Load::Permutation { bytes: 2_000_000 } },
+    Case { name: "incast-127", k: 8, load: Load::Incast { bytes: 8_000_000 } },
+    Case { name: "dcqcn-mix-128", k: 8, load: Load::DcqcnMix { micros: 5000 } },
+];
+
+pub const MATRIX_FILE: &str = "flows.cm";
+const PAYLOAD: u32 = 4000;
+/// In packets of payload, as htsim counts them.
+const RESUME_AT: u32 = 12;
+const PAUSE_AT: u32 = 15;
+
+pub struct Case {
+    pub name: &'static str,
+    k: u32,
+    load: Load,
+}
+
+enum Load {
+    Permutation { bytes: u64 },
+    Incast { bytes: u64 },
+    DcqcnMix { micros: u32 },
+}
+
+impl Case {
+    fn hosts(&self) -> u32 {
+        self.k.pow(3) / 4
+    }
+
+    /// The flows in htsim's format, which both programs read. `None` for a load that htsim's RoCE model cannot run.
+    pub fn matrix(&self) -> Option<String> {
+        let hosts = self.hosts();
+        let (pairs, bytes): (Vec<(u32, u32)>, u64) = match self.load {
+            Load::Permutation { bytes } => {
+                let mut order: Vec<u32> = (0..hosts).collect();
+                order.shuffle(&mut stream(1, 0, Purpose::Traffic));
+                (order.iter().copied().zip(order.iter().copied().cycle().skip(1)).collect(), bytes)
+            }
+            Load::Incast { bytes } => ((1..hosts).map(|sender| (sender, 0)).collect(), bytes),
+            Load::DcqcnMix { .. } => return None,
+        };
+        let flows = (1..).zip(&pairs).map(|(id, (from, to))| format!("{from}->{to} id {id} start 0 size {bytes}\n"));
+        Some(format!("Nodes {hosts}\nConnections {}\n{}", pairs.len(), flows.collect::<String>()))
+    }
+
+    pub fn scenario(&self) -> String {
+        let fabric = format!(
+            "topology = {{ kind = 'fat-tree', k = {} }}
+             links.host = {{ rate = '100Gbps', delay = '1us' }}
+             nic = {{ model = 'ideal', rdma_mtu = {PAYLOAD}, ack_every = 1 }}
+             switch.model = 'ideal'\n",
+            self.k
+        );
+        fabric
+            + &match self.load {
+                Load::DcqcnMix { micros } => format!(
+                    "congestion.algorithm = 'dcqcn'
+                     traffic = [
+                         {{ pattern = 'poisson', size = '8KB', load = '5%', until = '{micros}us' }},
+                         {{ pattern = 'poisson', size = '2MB', load = '35%', until = '{micros}us' }},
+                     ]"
+                ),
+                Load::Permutation { .. } | Load::Incast { .. } => format!(
+                    "congestion.algorithm = 'none'
+                     pfc = {{ resume_at = '{}B', pause_at = '{}B' }}
+                     traffic = [{{ pattern = 'file', path = '{MATRIX_FILE}' }}]",
+                    RESUME_AT * PAYLOAD,
+                    PAUSE_AT * PAYLOAD
+                ),
+            }
+    }
+
+    /// The same fabric, for `htsim_roce`.
+    pub fn htsim_arguments(&self) -> String {
+        format!(
+            "-tm {MATRIX_FILE} -nodes {} -tiers 3 -linkspeed 100000 -hop_latency 1 -switch_latency 0 -mtu {PAYLOAD} \
+             -queue_type lossless_input -host_queue_type fair_prio -pfc_thresholds {RESUME_AT} {PAUSE_AT} -q 1000 \
+             -strat ecmp_host -paths 1 -seed 1 -end 200000 -logtime 1000 -o htsim.log",
+            self.hosts()
+        )
+    }
+}

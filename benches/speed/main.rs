@@ -1,0 +1,124 @@
+//! Times whole runs of the release binary, report included. `docs/performance.md` gives the method.
+
+mod cases;
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use clap::Parser;
+use wait4::Wait4;
+
+use cases::{CASES, Case, MATRIX_FILE};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+#[derive(Parser)]
+struct Args {
+    /// Runs only the cases whose name contains this
+    #[arg(default_value = "")]
+    filter: String,
+    /// An htsim_roce binary to run side by side [default: $HTSIM]
+    #[arg(long, value_name = "PATH")]
+    htsim: Option<PathBuf>,
+    /// Runs of each case; medians are shown
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// `cargo bench` passes this, and `cargo test --all-targets` does not
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+struct Cost {
+    cpu_seconds: f64,
+    peak_mib: f64,
+}
+
+/// Runs a program in `folder`, and returns what it cost and what it printed.
+fn measure(program: &Path, arguments: &str, folder: &Path) -> Result<(Cost, String)> {
+    let printed = folder.join("stdout");
+    let mut command = Command::new(program);
+    command.args(arguments.split_whitespace()).current_dir(folder).stdout(File::create(&printed)?);
+    let used = command.spawn().map_err(|error| format!("cannot run {}: {error}", program.display()))?.wait4()?;
+    if !used.status.success() {
+        return Err(format!("{} ended with {}", program.display(), used.status).into());
+    }
+    let cpu_seconds = (used.rusage.utime + used.rusage.stime).as_secs_f64();
+    Ok((Cost { cpu_seconds, peak_mib: used.rusage.maxrss as f64 / f64::from(1 << 20) }, fs::read_to_string(printed)?))
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
+}
+
+fn medians(costs: &[Cost]) -> Cost {
+    Cost {
+        cpu_seconds: median(costs.iter().map(|cost| cost.cpu_seconds)),
+        peak_mib: median(costs.iter().map(|cost| cost.peak_mib)),
+    }
+}
+
+/// The two programs take turns, so that a machine whose speed drifts treats both alike.
+fn row(case: &Case, htsim: Option<&Path>, rounds: u16) -> Result<String> {
+    let (scratch, matrix) = (tempfile::tempdir()?, case.matrix());
+    let folder = scratch.path();
+    fs::write(folder.join("case.toml"), case.scenario())?;
+    matrix.iter().try_for_each(|matrix| fs::write(folder.join(MATRIX_FILE), matrix))?;
+    let (mut ours, mut theirs, mut hops) = (Vec::new(), Vec::new(), 0.0);
+    for _ in 0..rounds {
+        let arguments = "run case.toml --out result --threads 1 --json";
+        let (cost, printed) = measure(Path::new(env!("CARGO_BIN_EXE_rdmasim")), arguments, folder)?;
+        let summary: rdmasim::Summary = serde_json::from_str(&printed)?;
+        if summary.flows.completed != summary.flows.total {
+            return Err(format!("{}: not every flow completed", case.name).into());
+        }
+        hops = summary.data_packet_hops as f64 / 1e6;
+        ours.push(cost);
+        if let Some(htsim) = htsim.filter(|_| matrix.is_some()) {
+            let (cost, printed) = measure(htsim, &case.htsim_arguments(), folder)?;
+            if printed.matches(" finished at ").count() as u64 != summary.flows.total {
+                return Err(format!("{}: htsim did not finish every flow, so its time means nothing", case.name).into());
+            }
+            theirs.push(cost);
+        }
+    }
+    let peer = if theirs.is_empty() {
+        "- | - | -".into()
+    } else {
+        let ratio = median(theirs.iter().zip(&ours).map(|(theirs, ours)| theirs.cpu_seconds / ours.cpu_seconds));
+        let Cost { cpu_seconds, peak_mib } = medians(&theirs);
+        format!("{cpu_seconds:.2} | {peak_mib:.0} | {ratio:.1}")
+    };
+    let Cost { cpu_seconds, peak_mib } = medians(&ours);
+    Ok(format!("| {} | {hops:.2} | {cpu_seconds:.2} | {:.1} | {peak_mib:.0} | {peer} |", case.name, hops / cpu_seconds))
+}
+
+fn table(args: Args) -> Result<()> {
+    let htsim = args.htsim.or_else(|| std::env::var_os("HTSIM").filter(|path| !path.is_empty()).map(PathBuf::from));
+    let htsim = htsim.map(std::path::absolute).transpose()?;
+    let chosen: Vec<&Case> = CASES.iter().filter(|case| case.name.contains(&args.filter)).collect();
+    if chosen.is_empty() {
+        let names: Vec<&str> = CASES.iter().map(|case| case.name).collect();
+        return Err(format!("no case matches `{}`; the cases are {}", args.filter, names.join(", ")).into());
+    }
+    println!("| Case | M hops | CPU s | M hops/s | Peak MiB | htsim CPU s | htsim MiB | Ratio |");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
+    for case in chosen {
+        println!("{}", row(case, htsim.as_deref(), args.rounds)?);
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    if args.bench
+        && let Err(error) = table(args)
+    {
+        eprintln!("error: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,14 @@
+//! The whole product, from a scenario's text to its results. One file a topic.
+
+mod bad_input;
+mod command_line;
+mod congestion;
+mod idle;
+mod importing;
+mod pfc;
+mod properties;
+mod recovery;
+mod statistics;
+mod support;
+mod switch;
+mod traffic;

@@ -1,0 +1,155 @@
+//! What holds on any fabric. A failure prints the scenario.
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use rdmasim::Outcome;
+use rdmasim_experiments::results::Status;
+use rdmasim_sim::random::{Purpose, Stream, stream};
+use rdmasim_sim::{Audit, audit};
+
+use crate::support::{Case, has_finding};
+
+struct Dice(Stream);
+
+impl Dice {
+    fn new(seed: u64) -> Dice {
+        Dice(stream(seed, 0, Purpose::Traffic))
+    }
+
+    fn pick(&mut self, choices: &[&'static str]) -> &'static str {
+        choices.choose(&mut self.0).unwrap()
+    }
+
+    /// At least six hosts, and no cycle of buffers.
+    fn topology(&mut self) -> Case {
+        let [one, two, three] = [(); 3].map(|()| self.0.random_range(2..5));
+        match self.0.random_range(0..4) {
+            0 => Case::star(2 + one as u32 + two as u32),
+            1 => Case::chain(&[one, two, three]),
+            2 => Case::on("kind = 'fat-tree', k = 4"),
+            _ => Case::on(&format!("kind = 'leaf-spine', leaves = {one}, spines = {two}, hosts_per_leaf = {}", three + 1)),
+        }
+    }
+
+    /// Lossless, with a buffer small enough to pause, under an incast and a background load.
+    fn fabric(&mut self) -> Case {
+        let [first, second] = [(); 2].map(|()| self.pick(&["write", "read", "send"]));
+        let (size, until) = self.background();
+        let background = format!(
+            "pattern = 'poisson', size = '{size}', load = '4Gbps', until = '{until}', priority = {}, operation = '{second}'",
+            self.pick(&["3", "4"])
+        );
+        let incast = format!(
+            "size = '300KB', operation = '{first}', {}",
+            self.pick(&["", "", "message = '130B'", "message = '9KB', depth = 8"])
+        );
+        let case = self.topology().incast("h1..h5", "h0", &incast).with("traffic", &background);
+        let choices: [&[&str]; 11] = [
+            &["links.host.rate=10Gbps", "links.host.rate=56Gbps", "links.host.rate=100Gbps"],
+            &["links.fabric.rate=25Gbps", "links.fabric.rate=400Gbps", ""],
+            &["links.host.delay=30ns", "links.host.delay=777ns", "links.fabric.delay=3us"],
+            &["pfc.alpha=0.002", "pfc.pause_at=20KB pfc.resume_at=5KB", "pfc.alpha=0.001 switch.reserve=5KB"],
+            &["switch.cell=208B switch.slices=2", "switch.cell=96B", "switch.release=start", ""],
+            &["switch.forwarding=cut-through", "switch.latency=600ns", ""],
+            &["nic.pause_response=1us switch.pause_response=400ns", "pfc.quanta=2000", "pfc.mode=global", ""],
+            &["nic.mtu=1500", "nic.ack_every=1", ""],
+            &["nic.recovery=go-back-0", "nic.recovery=go-back-n", "nic.recovery=selective"],
+            &["congestion.algorithm=none", "congestion.algorithm=dcqcn", "congestion.algorithm=dcqcn-2015"],
+            &["ecn.kmin=10KB ecn.kmax=60KB", "ecn.kmin=30KB ecn.kmax=90KB ecn.mark_on=enqueue"],
+        ];
+        let case = case.set(&format!("pfc.priorities=[3,4] seed={}", self.0.random::<u32>()));
+        choices.into_iter().fold(case, |case, choices| case.set(self.pick(choices)))
+    }
+
+    /// The size of its flows, and when they stop arriving.
+    fn background(&mut self) -> (&'static str, &'static str) {
+        *[("300B", "10us"), ("5KB", "100us"), ("100KB", "300us")].choose(&mut self.0).unwrap()
+    }
+
+    /// The same, with frames lost on a link, and perhaps in the buffers.
+    fn lossy_fabric(&mut self) -> Case {
+        let case = self.fabric().set("nic.ack_timeout=2ms");
+        let switch = {
+            let model = case.model();
+            model.design.fabric.wiring.name(model.world.port(1, 0).peer).to_owned()
+        };
+        let case = case.with("fault", &format!("kind = 'loss', between = ['h1', '{switch}'], probability = 0.01"));
+        case.set(self.pick(&["", "pfc.headroom=5KB", "pfc.priorities=[4] switch.egress_limit=200KB traffic.incast.priority=3"]))
+    }
+}
+
+#[test]
+fn automatic_headroom_never_drops() {
+    let mut paused = 0;
+    for seed in 0..60 {
+        let case = Dice::new(seed).fabric();
+        let summary = case.summary();
+        assert!(!has_finding(&summary, "headroom-short"), "{case}");
+        assert_eq!((summary.drops, summary.retransmitted_packets), (0, 0), "{case}");
+        assert_eq!(summary.flows.completed, summary.flows.total, "{case}");
+        assert!(summary.slowdown.p50.unwrap() > 0.995, "faster than alone\n{case}");
+        paused += u32::from(summary.pause_frames > 0);
+    }
+    assert!(paused > 45, "only {paused} fabrics paused");
+}
+
+#[test]
+fn every_byte_is_delivered_once_or_its_flow_fails() {
+    let mut resent = 0;
+    for seed in 100..140 {
+        let case = Dice::new(seed).lossy_fabric();
+        let run = case.run();
+        assert_eq!(run.outcome(), Outcome::Completed, "{case}");
+        for (flow, result) in run.design.workload.flows.iter().zip(&run.flows) {
+            let (bytes, delivered) = (flow.demand.bytes.unwrap(), result.delivered);
+            let whole = delivered == bytes || (result.status == Status::Failed && delivered < bytes);
+            assert!(whole, "{delivered} of {bytes} B\n{case}");
+            resent += result.retransmitted;
+        }
+    }
+    assert!(resent > 1000);
+}
+
+#[test]
+fn a_switch_sends_on_every_data_frame_that_it_receives() {
+    for seed in 200..220 {
+        let case = Dice::new(seed).fabric();
+        let run = case.run();
+        let mut balance = vec![0; run.world.nodes.len()];
+        for port in run.ports() {
+            balance[port.node as usize] -= port.totals.link.data_frames as i64;
+            balance[port.spec.peer as usize] += port.totals.link.data_frames as i64;
+        }
+        assert!(balance[run.world.host_count()..].iter().all(|held| *held == 0), "{balance:?}\n{case}");
+    }
+}
+
+#[test]
+fn threads_and_shards_change_no_event() {
+    for seed in 300..312 {
+        let mut dice = Dice::new(seed);
+        let case = if seed % 2 == 0 { dice.fabric() } else { dice.lossy_fabric() };
+        let run = |how: &Audit| audit(case.model().into_setup().1, how);
+        let reference = run(&Audit::SingleHeap);
+        let nodes = reference.1.len();
+        for (threads, shards) in [(1, nodes), (2, 3), (7, nodes)] {
+            let labels = Some((0..nodes).map(|_| dice.0.random_range(0..shards)).collect());
+            assert!(run(&Audit::Sharded { labels, threads }) == reference, "{threads} threads\n{case}");
+        }
+    }
+}
+
+#[test]
+fn the_shards_that_users_get_change_no_event() {
+    let case = Case::on("kind = 'fat-tree', k = 6")
+        .incast("h1..h40", "h0", "size = '200KB'")
+        .with("traffic", "pattern = 'permutation', size = '400KB'")
+        .loss("h1", "leaf0", "probability = 0.02")
+        .set("congestion.algorithm=dcqcn pfc.alpha=0.01");
+    let run = |how: Audit| audit(case.model().into_setup().1, &how);
+    let reference = run(Audit::SingleHeap);
+    for threads in [1, 2, 7] {
+        assert!(run(Audit::Sharded { labels: None, threads }) == reference, "{threads} threads");
+    }
+    assert_ne!(audit(case.set("seed=2").model().into_setup().1, &Audit::SingleHeap).1, reference.1);
+}
