@@ -1,6 +1,7 @@
 //! What the summary counts, and what it leaves out.
 
 use rdmasim::Outcome;
+use rdmasim_experiments::results::Scope;
 
 use crate::support::{Case, PAYLOAD_SHARE, assert_near, has_finding};
 
@@ -47,10 +48,21 @@ fn packet_hops_are_packets_times_links() {
 
 #[test]
 fn each_traffics_series_adds_up_to_what_it_delivered() {
-    let run = Case::star(3).incast("h1..h2", "h0", "size = '3MB'").pairs("late", "h0", "h1", "size = '1MB', start = '9ms'").run();
+    let run = Case::star(3)
+        .incast("h1..h2", "h0", "size = '3MB'")
+        .pairs("late", "h0", "h1", "size = '1MB', start = '9ms'")
+        .run();
     for (line, expected) in run.timeline().iter().zip([6e6, 1e6]) {
         let bytes = line.samples.iter().map(|sample| sample.gbps * (sample.end - sample.start).0 as f64 / 8e3);
         assert_near(bytes.sum(), expected, 1e-9);
         assert!(line.samples.len() <= 128);
     }
+}
+
+#[test]
+fn a_large_fabric_has_a_series_for_a_port_that_turns_bad_late() {
+    let busy = Case::star(200).with("traffic", "pattern = 'poisson', size = '50KB', load = 0.1, until = '400us'");
+    let run = busy.incast("h1..h20", "h0", "size = '100KB', start = '400us'").run();
+    let ports: Vec<_> = run.timeline().into_iter().filter(|line| matches!(line.scope, Scope::Port { .. })).collect();
+    assert!(ports.len() <= 48 && ports.iter().any(|line| line.name == "s0 to h0" && !line.samples.is_empty()));
 }

@@ -8,7 +8,27 @@ use crate::units::{Span, Time};
 
 /// A fabric with more ports than this has a series only for its worst.
 const WATCH_ALL_UP_TO: usize = 160;
-const MOST_WATCHED: usize = 48;
+/// For their queues, and as many again for their pauses.
+const MOST_WATCHED_FOR_EACH: usize = 24;
+
+/// The highest-scoring ports so far, as (score, node, port). A late one displaces a milder early one.
+#[derive(Default)]
+struct Leaders(Vec<(u64, u32, u32)>);
+
+impl Leaders {
+    fn has(&self, watched: &WatchedPort) -> bool {
+        self.0.iter().any(|&(_, node, port)| (node, port) == (watched.node, watched.port))
+    }
+
+    fn offer(&mut self, score: u64, node: u32, port: u32) {
+        match self.0.iter_mut().find(|leader| (leader.1, leader.2) == (node, port)) {
+            Some(leader) => leader.0 = leader.0.max(score),
+            None => self.0.push((score, node, port)),
+        }
+        self.0.sort_by_key(|leader| std::cmp::Reverse(leader.0));
+        self.0.truncate(MOST_WATCHED_FOR_EACH);
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 struct Peaks {
@@ -26,6 +46,8 @@ pub(crate) struct Sampler<'w> {
     /// Wire bytes and queue integral of each port at the end of the warm-up.
     warmup: Vec<(u64, u128)>,
     first_port: Vec<usize>,
+    /// By queue and by pauses.
+    leaders: [Leaders; 2],
 }
 
 fn read(node: &mut Node, port: u32, now: Time, peaks: &mut Peaks) -> Bin {
@@ -61,7 +83,14 @@ impl<'w> Sampler<'w> {
             ports: watched.map(|(node, port)| watch(node, port, Bin::default())).collect(),
             delivered: vec![Vec::new(); world.traffic_count],
         };
-        Sampler { world, series, peaks: vec![Peaks::default(); port_count], warmup: Vec::new(), first_port }
+        Sampler {
+            world,
+            series,
+            peaks: vec![Peaks::default(); port_count],
+            warmup: Vec::new(),
+            first_port,
+            leaders: Default::default(),
+        }
     }
 
     pub fn end_bin(&mut self, engine: &mut impl Engine<'w>, now: Time) {
@@ -101,12 +130,21 @@ impl<'w> Sampler<'w> {
         series.tiers.iter_mut().zip(tiers).for_each(|(track, totals)| track.push(totals));
         series.delivered.iter_mut().zip(delivered).for_each(|(track, bytes)| track.push(bytes));
         series.bin_count += 1;
-        for new in worst.into_iter().filter_map(|(_, port)| port) {
-            let known = series.ports.iter().any(|old| (old.node, old.port) == (new.node, new.port));
-            if !known && series.ports.len() < MOST_WATCHED {
-                series.ports.push(new);
+        if self.peaks.len() > WATCH_ALL_UP_TO {
+            self.follow(worst);
+        }
+    }
+
+    fn follow(&mut self, worst: [(u64, Option<WatchedPort>); 2]) {
+        let ports = &mut self.series.ports;
+        for (leaders, (score, new)) in self.leaders.iter_mut().zip(worst) {
+            let Some(new) = new else { continue };
+            leaders.offer(score, new.node, new.port);
+            if ports.iter().all(|old| (old.node, old.port) != (new.node, new.port)) {
+                ports.push(new);
             }
         }
+        ports.retain(|port| self.leaders.iter().any(|leaders| leaders.has(port)));
     }
 
     pub fn end_warmup(&mut self, engine: &mut impl Engine<'w>, now: Time) {
