@@ -9,7 +9,7 @@ use crate::Result;
 
 const SOURCE: &[&str] = &["src", "source", "from", "sender"];
 const DESTINATION: &[&str] = &["dst", "destination", "dest", "to", "receiver"];
-const BYTES: &[&str] = &["bytes", "size"];
+pub(super) const BYTES: &[&str] = &["bytes", "size"];
 
 pub(super) fn read(file: &TextFile, reader: &mut FlowReader) -> Result<()> {
     let (table, [source, destination, size]) = Table::find(file, [SOURCE, DESTINATION, BYTES])?;
