@@ -65,11 +65,15 @@ pub fn folder_of(path: &Path) -> &Path {
 pub fn claim_folder(out: Option<&Path>, title: &str, names: &[&str]) -> Result<PathBuf> {
     let Some(out) = out else { return new_folder(title) };
     if let Some(name) = names.iter().find(|name| out.join(name).exists()).filter(|name| **name != names[0]) {
-        let cause = format!("{} has a {name} that is not from an earlier result of this command", out.display());
-        return Err(InputError::new(cause).fix("choose a new or an empty folder with --out"));
+        return Err(not_an_earlier_result(out, name));
     }
     fs::create_dir_all(out).map_err(|error| unwritable(out, error))?;
     Ok(out.to_owned())
+}
+
+pub(crate) fn not_an_earlier_result(folder: &Path, name: &str) -> InputError {
+    InputError::new(format!("{} has a {name} that is not from an earlier result of this command", folder.display()))
+        .fix("choose a new or an empty folder with --out")
 }
 
 fn new_folder(title: &str) -> Result<PathBuf> {

@@ -29,12 +29,13 @@ pub struct Args {
 pub fn execute(args: Args) -> Result<Status> {
     let model = Model::with_traffic(&args.scenario.open()?)?;
     let folder = model.design.claim_folder(args.out.as_deref())?;
+    let stop = interruption();
     model.design.findings.iter().for_each(|finding| args.printing.note(finding));
     let (known, share_done) = (model.design.findings.len(), model.design.share_done());
     let progress = Progress::new(args.printing);
     let run = model.run(&Control {
         threads: args.threads.count(),
-        stop: interruption(),
+        stop,
         on_progress: &|at| progress.show(share_done(at), || format!("{} simulated", TIME.round(at.now.0 as f64))),
     });
     drop(progress);

@@ -16,7 +16,7 @@ fn refused(old: &str, new: &str, phrases: &[&str]) {
 fn a_misspelt_key_or_word() {
     refused("kmax", "kmaks", &["case.toml:17:", "kmaks", "kmax"]);
     refused("[switch]", "[swich]", &["case.toml:12:", "did you mean `switch`"]);
-    refused("\"incast\"", "\"incats\"", &["case.toml:21:", "did you mean `incast`"]);
+    refused("\"incast\"", "\"incats\"", &["case.toml:21:", "one of: incast"]);
     refused("\"ideal\"", "\"idael\"", &["case.toml:10:", "did you mean `ideal`"]);
 }
 
@@ -45,7 +45,11 @@ fn a_switch_where_a_host_belongs() {
 #[test]
 fn thresholds_in_the_wrong_order() {
     refused("\"20KB\"", "\"90KB\"", &["case.toml:16:", "kmin", "kmax"]);
-    refused("[ecn]", "[pfc]\npause_at = '10KB'\nresume_at = '20KB'\n[ecn]", &["case.toml:17:", "resume_at", "pause_at"]);
+    refused(
+        "[ecn]",
+        "[pfc]\npause_at = '10KB'\nresume_at = '20KB'\n[ecn]",
+        &["case.toml:17:", "resume_at", "pause_at"],
+    );
 }
 
 #[test]

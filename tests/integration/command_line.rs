@@ -16,7 +16,8 @@ fn with_incast() -> Sandbox {
 fn every_example_runs() {
     let sandbox = Sandbox::new();
     let examples = sandbox.json("examples");
-    let names: Vec<_> = examples["examples"].as_array().unwrap().iter().map(|one| one["name"].as_str().unwrap()).collect();
+    let names: Vec<_> =
+        examples["examples"].as_array().unwrap().iter().map(|one| one["name"].as_str().unwrap()).collect();
     assert!(["incast", "victim-flow", "parking-lot"].iter().all(|name| names.contains(name)));
     for name in names {
         let text = sandbox.ok(&format!("examples {name}"));
@@ -36,7 +37,7 @@ fn a_run_gives_a_verdict_and_a_new_folder_each_time() {
     let sandbox = with_incast();
     let verdict = sandbox.ok("run case.toml");
     assert!(verdict.contains("all 4 flows completed") && verdict.contains("s0 to h0"), "{verdict}");
-    assert!(sandbox.read("results/case/report.html").contains("</html>"));
+    assert!(verdict.contains("report.html") && sandbox.path("results/case/report.html").is_file());
     assert_eq!(sandbox.ok("run case.toml --quiet"), "");
     assert_eq!(sandbox.read("results/case-2/summary.json"), sandbox.read("results/case/summary.json"));
 }
@@ -52,7 +53,8 @@ fn json_prints_the_summary_and_nothing_else() {
 #[test]
 fn set_changes_adds_and_removes_keys() {
     let sandbox = with_incast();
-    let summary = sandbox.json("run case.toml --set traffic.burst.size= --set duration=50us --set traffic.burst.from=h1..h2 --seed 9");
+    let summary = sandbox
+        .json("run case.toml --set traffic.burst.size= --set duration=50us --set traffic.burst.from=h1..h2 --seed 9");
     assert_eq!([&summary["flows"]["unfinished"], &summary["seed"]], [2, 9]);
     assert_eq!((&summary["outcome"], &summary["simulated_us"]), (&"time-limit".into(), &50.0.into()));
 }
@@ -86,7 +88,10 @@ fn inputs_and_strangers_files_are_never_overwritten() {
     sandbox.refuses("run reads.toml --out data", &["is an input"]);
     sandbox.write("theirs/summary.json", "{}").refuses("run case.toml --out theirs", &["summary.json", "fix: "]);
     sandbox.refuses("run case.toml --out case.toml", &["case.toml"]);
-    assert_eq!(["own/scenario.toml", "case.toml", "data/flows.csv"].map(|name| sandbox.read(name)), [INCAST, INCAST, flows]);
+    assert_eq!(
+        ["own/scenario.toml", "case.toml", "data/flows.csv"].map(|name| sandbox.read(name)),
+        [INCAST, INCAST, flows]
+    );
 }
 
 #[test]
@@ -100,7 +105,9 @@ fn an_earlier_result_is_replaced() {
 #[test]
 fn a_name_stays_text_in_every_file() {
     let sandbox = Sandbox::new();
-    sandbox.write("case.toml", INCAST.replace("\"burst\"", "'=1+1,\"<script>x</script>'")).ok("run case.toml --out out");
+    sandbox
+        .write("case.toml", INCAST.replace("\"burst\"", "'=1+1,\"<script>x</script>'"))
+        .ok("run case.toml --out out");
     assert_eq!(sandbox.column("out/flows.csv", "traffic")[0], "'=1+1,\"<script>x</script>");
     assert!(!sandbox.read("out/report.html").contains("<script>x"));
 }
@@ -112,7 +119,8 @@ fn ctrl_c_keeps_what_is_done() {
     use std::process::{Command, Stdio};
 
     let sandbox = with_incast();
-    let endless = "run case.toml --out out --set traffic.burst.size= --set duration=1000s --set traffic.burst.priority=0";
+    let endless =
+        "run case.toml --out out --set traffic.burst.size= --set duration=1000s --set traffic.burst.priority=0";
     let mut child = sandbox.command(endless).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     // The finding about the priority is printed once Ctrl-C is handled.
     BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();

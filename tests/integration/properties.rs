@@ -27,7 +27,10 @@ impl Dice {
             0 => Case::star(2 + one as u32 + two as u32),
             1 => Case::chain(&[one, two, three]),
             2 => Case::on("kind = 'fat-tree', k = 4"),
-            _ => Case::on(&format!("kind = 'leaf-spine', leaves = {one}, spines = {two}, hosts_per_leaf = {}", three + 1)),
+            _ => Case::on(&format!(
+                "kind = 'leaf-spine', leaves = {one}, spines = {two}, hosts_per_leaf = {}",
+                three + 1
+            )),
         }
     }
 
@@ -74,7 +77,11 @@ impl Dice {
             model.design.fabric.wiring.name(model.world.port(1, 0).peer).to_owned()
         };
         let case = case.with("fault", &format!("kind = 'loss', between = ['h1', '{switch}'], probability = 0.01"));
-        case.set(self.pick(&["", "pfc.headroom=5KB", "pfc.priorities=[4] switch.egress_limit=200KB traffic.incast.priority=3"]))
+        case.set(self.pick(&[
+            "",
+            "pfc.headroom=5KB",
+            "pfc.priorities=[4] switch.egress_limit=200KB traffic.incast.priority=3",
+        ]))
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use rdmasim_topologies::text::TextFile;
+
 use super::{Run, Summary, tables};
-use crate::output::{Batch, claim_folder, json};
+use crate::output::{Batch, claim_folder, json, not_an_earlier_result};
 use crate::scenario::to_text;
 use crate::study::Design;
 use crate::{Result, report};
@@ -11,12 +13,21 @@ use crate::{Result, report};
 const FILES: [&str; 7] =
     ["summary.json", "flows.csv", "ports.csv", "series.csv", "scenario.toml", "report.html", "inputs"];
 
+/// Many tools write a file of this name.
+fn is_foreign_summary(path: &Path) -> bool {
+    let summary = TextFile::read(path).ok().and_then(|file| serde_json::from_str::<serde_json::Value>(&file.text).ok());
+    path.exists() && !summary.is_some_and(|summary| summary["format"].is_u64() && summary["simulated_us"].is_number())
+}
+
 impl Design {
     /// Makes the folder for this scenario's results, so that a bad choice is known before a long run.
     pub fn claim_folder(&self, out: Option<&Path>) -> Result<PathBuf> {
         let batch = Batch::sparing(self.input_paths());
         let mut names = FILES.into_iter().chain(self.inputs.files.iter().map(|input| input.saved_as.as_str()));
         out.map_or(Ok(()), |out| names.try_for_each(|name| batch.check(&out.join(name))))?;
+        if let Some(out) = out.filter(|out| is_foreign_summary(&out.join(FILES[0]))) {
+            return Err(not_an_earlier_result(out, FILES[0]));
+        }
         claim_folder(out, self.name(), &FILES)
     }
 }

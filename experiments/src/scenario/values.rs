@@ -265,7 +265,10 @@ impl KeyValue for Text {
     }
     fn read(value: &Value) -> Result<Self> {
         let text = text_of(value)?;
-        if text.is_empty() || text.len() > 1000 || text.contains(char::is_control) {
+        if text.is_empty() {
+            return Err(InputError::new("this is empty").fix("give it a value, or remove the key"));
+        }
+        if text.len() > 1000 || text.contains(char::is_control) {
             return Err(InputError::new("this must be one line of 1 to 1000 characters")
                 .fix("put a Windows path in single quotes, so that its backslashes stay as they are"));
         }
