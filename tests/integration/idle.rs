@@ -88,6 +88,8 @@ fn a_lone_flow_has_a_slowdown_of_one() {
             .set(pick(&["switch.forwarding=cut-through", "switch.latency=450ns", ""]))
             .set(pick(&["nic.mtu=1500", "nic.ack_every=1", ""]));
         let slowdown = case.summary().slowdown.max.unwrap();
-        assert!((slowdown - 1.0).abs() < 0.005, "slowdown {slowdown}\n{case}");
+        // The formula leaves out one ACK waiting behind another, and approximates a window of messages.
+        let tolerance = if flow.contains("message") || flow.contains("4097B") { 0.005 } else { 1e-6 };
+        assert!((slowdown - 1.0).abs() < tolerance, "slowdown {slowdown}\n{case}");
     }
 }
