@@ -15,6 +15,7 @@ mod catalog;
 mod completions;
 mod examples;
 mod import;
+mod inspect;
 mod run;
 mod schema;
 
@@ -37,6 +38,7 @@ macro_rules! commands {
 
 commands! {
     Run in run,
+    Inspect in inspect,
     Import in import,
     Examples in examples,
     Catalog in catalog,

@@ -2,6 +2,7 @@
 
 mod checks;
 pub mod import;
+pub mod inspect;
 mod model;
 
 pub use model::{Design, Model};

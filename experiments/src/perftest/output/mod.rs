@@ -98,6 +98,10 @@ pub fn mark_echoes(tables: &mut [Table]) {
 }
 
 impl Table {
+    pub fn name(&self) -> Option<&'static str> {
+        self.test.map(Test::name).or(self.other_test)
+    }
+
     fn same_run(&self, other: &Table) -> bool {
         let tests_differ = self.test.zip(other.test).is_some_and(|(ours, theirs)| ours != theirs);
         if self.quantity != other.quantity || tests_differ {

@@ -100,16 +100,6 @@ impl<'a> Reader<'a> {
                 at += numbers.len();
                 self.numbers(&numbers, line, numbers.len() == words.len() - start);
                 continue;
-            } else if let Some((name, program)) = Name::of_program(word) {
-                searched =
-                    lower_case[searched..].find(&program).map_or(plain.len(), |at| searched + at + program.len());
-                let arguments: String = plain[searched..].chars().take(LONGEST_COMMAND).collect();
-                let flags = Flags::parse(&arguments);
-                let is_wordy = words.iter().filter(|word| Number::parse(word).is_none()).nth(LONGEST_LABEL).is_some();
-                let in_prose = is_wordy && !flags.any && !ends_a_prompt(&words[..at]);
-                self.end_results();
-                self.saw_a_run |= word.contains("ib_");
-                self.preamble.mention(name, flags, in_prose);
             } else if word.ends_with("test")
                 && let Some((name, bidirectional)) = Name::of_title(&words[..=at])
             {
@@ -121,6 +111,16 @@ impl<'a> Reader<'a> {
                 } else {
                     self.preamble.mention(name, Flags::default(), true);
                 }
+            } else if let Some((name, program)) = Name::of_program(word) {
+                searched =
+                    lower_case[searched..].find(&program).map_or(plain.len(), |at| searched + at + program.len());
+                let arguments: String = plain[searched..].chars().take(LONGEST_COMMAND).collect();
+                let flags = Flags::parse(&arguments);
+                let is_wordy = words.iter().filter(|word| Number::parse(word).is_none()).nth(LONGEST_LABEL).is_some();
+                let in_prose = is_wordy && !flags.any && !ends_a_prompt(&words[..at]);
+                self.end_results();
+                self.saw_a_run |= word.contains("ib_");
+                self.preamble.mention(name, flags, in_prose);
             } else if word.starts_with("-----") {
                 self.drafts.last_mut().into_iter().for_each(|draft| draft.closed = !draft.table.rows.is_empty());
             } else if !self.result(rest, line) {

@@ -21,7 +21,7 @@ fn tables(text: &str) -> Vec<Table> {
 fn digest(text: &str) -> String {
     let row = |row: &Row| format!(" {}={:.2}", row.bytes, row.value);
     let table = |table: &Table| {
-        let name = table.test.map(Test::name).or(table.other_test).unwrap_or("?");
+        let name = table.name().unwrap_or("?");
         format!("{name}{}{}", table.rows.iter().map(row).collect::<String>(), if table.echo { " echo" } else { "" })
     };
     tables(text).iter().map(table).collect::<Vec<_>>().join("; ")

@@ -1,0 +1,237 @@
+//! Tells what a file is, by its content, and what it holds.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use rdmasim_sim::units::Span;
+use rdmasim_topologies::import::ns3;
+use rdmasim_topologies::text::TextFile;
+use rdmasim_topologies::{MAX_HOSTS, Wiring};
+use serde_json::{Map, Value, json};
+
+use super::Model;
+use super::import::import;
+use crate::catalog::Part;
+use crate::perftest::output::{self, Table};
+use crate::scenario::Source;
+use crate::workload::MAX_FLOWS;
+use crate::workload::files::{FlowFormat, FlowReader, SizeDistribution};
+use crate::{InputError, Result};
+
+pub struct Inspection {
+    pub format: &'static str,
+    /// The format in words.
+    pub title: &'static str,
+    pub contents: Contents,
+}
+
+#[derive(Default)]
+pub struct Contents {
+    /// Counts and names, each under its JSON key.
+    pub facts: Map<String, Value>,
+    pub tables: Vec<Table>,
+    pub warnings: Vec<String>,
+}
+
+/// A name, the same in words, whether a file looks like it, and its reader.
+type Format = (&'static str, &'static str, fn(&TextFile) -> bool, fn(&Path, &TextFile) -> Result<Contents>);
+
+/// The first that recognises a file reads it, so the surest signs come first.
+const FORMATS: &[Format] = &[
+    ("device-profile", "a device profile", is_profile, profile),
+    ("scenario", "a scenario", is_scenario, scenario),
+    ("ns3-config", "an HPCC ns-3 config", is_ns3_config, ns3_config),
+    ("ns3-topology", "an HPCC ns-3 topology", is_ns3_topology, ns3_topology),
+    ("ns3-flows", "an HPCC ns-3 flow file", is_ns3_flows, flows),
+    ("htsim-flows", "an htsim connection matrix", |file| FlowFormat::of(file) == FlowFormat::Htsim, flows),
+    ("perftest", "perftest output", output::recognises, perftest),
+    ("csv-flows", "a table of flows", is_flow_table, flows),
+    ("size-distribution", "a distribution of flow sizes", is_distribution, distribution),
+];
+
+pub fn inspect(path: &Path) -> Result<Inspection> {
+    let file = TextFile::read(path)?;
+    let Some(&(format, title, _, read)) = FORMATS.iter().find(|format| format.2(&file)) else {
+        let cause = if file.lines().next().is_some() { "this file is of no known kind" } else { "this file is empty" };
+        let titles: Vec<&str> = FORMATS.iter().map(|format| format.1).collect();
+        return Err(file.error(cause).fix(format!("give one of: {}", titles.join(", "))));
+    };
+    Ok(Inspection { format, title, contents: read(path, &file)? })
+}
+
+impl Inspection {
+    pub fn document(&self) -> Value {
+        let Contents { facts, tables, warnings } = &self.contents;
+        let table = |table: &Table| {
+            json!({
+                "test": table.name(), "line": table.line, "echo": table.echo, "settings": table.settings,
+                "rows": table.rows, "warnings": table.warnings,
+            })
+        };
+        let mut document = Map::from_iter([("format".to_owned(), self.format.into())]);
+        document.extend(facts.clone());
+        document.extend((!tables.is_empty()).then(|| ("tables".to_owned(), tables.iter().map(table).collect())));
+        document.insert("warnings".into(), json!(warnings));
+        document.into()
+    }
+}
+
+impl Contents {
+    fn with(mut self, key: &str, value: impl Into<Value>) -> Contents {
+        self.facts.insert(key.to_owned(), value.into());
+        self
+    }
+
+    fn of_wiring(wiring: &Wiring) -> Contents {
+        let contents = Contents::default().with("hosts", wiring.host_count());
+        contents.with("switches", wiring.switch_count()).with("links", wiring.link_count())
+    }
+
+    fn of_model(model: &Model, mut warnings: Vec<String>) -> Contents {
+        let design = &model.design;
+        warnings.extend(design.findings.iter().map(ToString::to_string));
+        Contents { warnings, ..Contents::of_wiring(&design.fabric.wiring).with("flows", design.workload.flows.len()) }
+    }
+}
+
+/// Whether one of the first lines begins with one of `starts`, apart from blanks and letter case.
+fn has_line(file: &TextFile, starts: &[&str]) -> bool {
+    file.records().take(10_000).any(|line| {
+        let text = String::from_iter(line.text.chars().filter(|c| !c.is_whitespace()).take(32)).to_lowercase();
+        starts.iter().any(|start| text.starts_with(start))
+    })
+}
+
+/// How many numbers each of the first lines has, or 0 for a line with anything else.
+fn shape(file: &TextFile) -> impl Iterator<Item = usize> {
+    file.records().take(8).map(|line| {
+        let words = line.text.split([' ', '\t', ',', ';', '"', '%']).filter(|word| !word.is_empty());
+        if words.clone().all(|word| word.parse::<f64>().is_ok()) { words.count() } else { 0 }
+    })
+}
+
+fn is_profile(file: &TextFile) -> bool {
+    let kind = |table: toml::Table| table.get("kind").is_some_and(toml::Value::is_str);
+    has_line(file, &["kind="]) && !is_scenario(file) && file.text.parse().map_or(true, kind)
+}
+
+fn profile(_: &Path, file: &TextFile) -> Result<Contents> {
+    let part = Part::parse(file)?;
+    let contents = Contents::default().with("name", part.name.as_str()).with("kind", part.kind.name());
+    let assumed = part.figures().filter(|figure| figure.2.origin == crate::catalog::Origin::Assumed).count();
+    Ok(contents.with("figures", part.figures().count()).with("assumed_figures", assumed))
+}
+
+fn is_scenario(file: &TextFile) -> bool {
+    has_line(file, &["[topology]", "topology={", "topology.kind=", "[[traffic]]"])
+}
+
+fn scenario(path: &Path, _: &TextFile) -> Result<Contents> {
+    Ok(Contents::of_model(&Model::build(&Source::open(path)?)?, Vec::new()))
+}
+
+fn is_ns3_config(file: &TextFile) -> bool {
+    has_line(file, &["topology_file"])
+}
+
+/// An import that is then thrown away, so that the two commands cannot disagree.
+fn ns3_config(path: &Path, _: &TextFile) -> Result<Contents> {
+    let folder = tempfile::tempdir().map_err(|error| InputError::new(format!("no temporary folder: {error}")))?;
+    let imported = import(&[path.to_owned()], &folder.path().join("scenario.toml"))?;
+    Ok(Contents::of_model(&imported.model, imported.notes))
+}
+
+fn is_ns3_topology(file: &TextFile) -> bool {
+    shape(file).next() == Some(3) && file.records().take(10_000).any(|line| line.text.to_lowercase().contains("bps"))
+}
+
+fn ns3_topology(_: &Path, file: &TextFile) -> Result<Contents> {
+    Ok(Contents::of_wiring(&ns3::read(file)?.wiring))
+}
+
+fn is_ns3_flows(file: &TextFile) -> bool {
+    shape(file).take(2).eq([1, 6])
+}
+
+/// Whatever is wrong with such a table is then on one of its rows, and the reader names that.
+fn is_flow_table(file: &TextFile) -> bool {
+    let names = |line: &str, names: &[&str]| names.iter().any(|name| line.contains(name));
+    file.lines().take(50).map(|line| line.text.to_lowercase()).any(|line| {
+        line.contains([',', ';', '\t', '|'])
+            && names(&line, &["src", "source", "from", "sender"])
+            && names(&line, &["bytes", "size"])
+    })
+}
+
+/// With no fabric to check against, any name or number in the file is taken to be a host.
+fn flows(_: &Path, file: &TextFile) -> Result<Contents> {
+    let numbers = file.text.split(|c: char| !c.is_ascii_digit()).filter_map(|word| word.parse::<u64>().ok());
+    let highest = numbers.filter(|number| *number <= MAX_HOSTS).max().unwrap_or(0);
+    let cells = file.text.split([',', ';', '\t', '|', '"', '\n']).map(str::trim);
+    let mut names: BTreeSet<String> = (0..=highest).map(|number| number.to_string()).collect();
+    if FlowFormat::of(file) == FlowFormat::Csv {
+        names.extend(cells.filter(|cell| cell.parse::<f64>().is_err()).map(str::to_lowercase));
+    }
+    let wiring = Wiring::new(names, [])?;
+    let demands = FlowFormat::of(file).read(file, FlowReader::new(&wiring, Span::ZERO, Span::ZERO, MAX_FLOWS))?;
+    let hosts: BTreeSet<u32> = demands.iter().flat_map(|demand| [demand.source, demand.destination]).collect();
+    let bytes = demands.iter().filter_map(|demand| demand.bytes).fold(0, u64::saturating_add);
+    Ok(Contents::default().with("flows", demands.len()).with("hosts", hosts.len()).with("bytes", bytes))
+}
+
+fn perftest(_: &Path, file: &TextFile) -> Result<Contents> {
+    let tables = output::read(file)?;
+    Ok(Contents {
+        warnings: tables.iter().flat_map(|table| table.warnings.clone()).collect(),
+        tables,
+        ..Contents::default()
+    })
+}
+
+fn is_distribution(file: &TextFile) -> bool {
+    let rows: Vec<usize> = shape(file).skip_while(|numbers| *numbers == 0).collect();
+    rows.len() > 1 && rows.iter().all(|numbers| (2..=4).contains(numbers))
+}
+
+fn distribution(_: &Path, file: &TextFile) -> Result<Contents> {
+    let sizes = SizeDistribution::read(file)?;
+    let contents =
+        Contents::default().with("mean_bytes", sizes.mean().round() as u64).with("median_bytes", sizes.at(0.5));
+    Ok(contents.with("p99_bytes", sizes.at(0.99)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::{PartKind, find};
+
+    fn inspected(text: &str) -> String {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        inspect(file.path()).map_or_else(|error| error.to_string(), |it| it.document().to_string().replace('"', ""))
+    }
+
+    #[test]
+    fn each_format_is_told_by_its_content() {
+        for (text, expected) in [
+            (
+                "# ib_write_bw\n[topology]\nkind = 'single-switch'\nhosts = 3",
+                "{format:scenario,hosts:3,switches:1,links:3",
+            ),
+            (&find(PartKind::Switch, "ideal").unwrap().text, "{format:device-profile,name:ideal,kind:switch"),
+            ("3 1 2\n2\n0 2 25Gbps 1us 0\n1 2 25Gbps 1us 0", "{format:ns3-topology,hosts:2,switches:1,links:2"),
+            ("2\n0 1 3 100 10 2.0\n7 1 3 100 20 2.5", "{format:ns3-flows,flows:2,hosts:3,bytes:30"),
+            ("Nodes 16\nConnections 1\n0->9 start 0 size 5", "{format:htsim-flows,flows:1,hosts:2,bytes:5"),
+            ("From;To;Size\nweb 1;DB;2 KB\nweb 2;db;1 KB", "{format:csv-flows,flows:2,hosts:3,bytes:3000"),
+            ("0 1 0\n100 1 0.5\n1100 1 1", "{format:size-distribution,mean_bytes:325,median_bytes:100"),
+            ("#bytes #iterations t_avg[usec] tps average\n2 9 1.50 3.00", "{format:perftest,tables:[{test:null,line:1"),
+            ("TOPOLOGY_FILE absent.txt\nFLOW_FILE absent.txt", "absent.txt"),
+            ("[topology]\nkind = ring", ":2: "),
+            ("$ ib_send_bw b\nUnable to find the device", "the run failed"),
+            ("Dear diary", "of no known kind"),
+            ("\n", "is empty"),
+        ] {
+            assert!(inspected(text).contains(expected), "{}", inspected(text));
+        }
+    }
+}

@@ -1,0 +1,62 @@
+use std::path::PathBuf;
+
+use rdmasim_experiments::Result;
+use rdmasim_experiments::perftest::Quantity;
+use rdmasim_experiments::perftest::output::{Reading, Row, Table};
+use rdmasim_experiments::study::inspect::inspect;
+use serde_json::{Map, Value, json};
+
+use super::Status;
+use crate::options::Printing;
+use crate::terminal::columns;
+
+/// Says what a file is and what it holds
+#[derive(clap::Args)]
+pub struct Args {
+    /// perftest output, a scenario, a topology, flows, flow sizes or a device profile
+    file: PathBuf,
+    #[command(flatten)]
+    printing: Printing,
+}
+
+pub fn execute(args: Args) -> Result<Status> {
+    let found = inspect(&args.file)?;
+    let (name, contents) = (args.file.display(), &found.contents);
+    contents.warnings.iter().for_each(|warning| args.printing.note(format_args!("{name}: {warning}")));
+    args.printing.answer(&found.document(), || {
+        let facts: Vec<Vec<String>> = in_words(&contents.facts).map(Vec::from).collect();
+        format!(
+            "{name} is {}.\n{}{}",
+            found.title,
+            columns(&facts, 2),
+            String::from_iter(contents.tables.iter().map(table))
+        )
+    });
+    Ok(Status::Ran)
+}
+
+fn in_words(facts: &Map<String, Value>) -> impl Iterator<Item = [String; 2]> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), |text| text.escape_debug().to_string());
+    facts.iter().map(move |(key, value)| [key.replace('_', " "), text(value)])
+}
+
+fn table(table: &Table) -> String {
+    let (unnamed, headings): (_, &[&str]) = match table.quantity {
+        Quantity::Latency => ("A latency test that the file does not name", &["bytes", "latency (us)"]),
+        Quantity::Bandwidth => ("A bandwidth test that the file does not name", &["bytes", "Gb/s", "Mpps"]),
+    };
+    let row = |row: &Row| match row.printed {
+        Reading::Latency { latency_us } => vec![row.bytes.to_string(), format!("{latency_us:.2}")],
+        Reading::Bandwidth { msg_rate_mpps, .. } => {
+            vec![row.bytes.to_string(), format!("{:.3}", row.value), format!("{msg_rate_mpps:.6}")]
+        }
+    };
+    let mut rows = vec![headings.iter().map(ToString::to_string).collect()];
+    rows.extend(table.rows.iter().map(row));
+    let stated = json!(table.settings);
+    let stated = stated.as_object().into_iter().flat_map(in_words).filter(|setting| setting[1] != "false");
+    let stated: Vec<String> = stated.map(|setting| setting.join(" ").replace(" true", "")).collect();
+    let settings: String = stated.chunks(6).map(|line| line.join(", ") + "\n").collect();
+    let echo = if table.echo { ": the other end's report of a run that another table has" } else { "" };
+    format!("\n{}, line {}{echo}\n{settings}{}", table.name().unwrap_or(unnamed), table.line, columns(&rows, 0))
+}
