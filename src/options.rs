@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use rdmasim_experiments::Result;
+use rdmasim_experiments::perftest::Bench;
 use rdmasim_experiments::scenario::Source;
 
 #[derive(clap::Args)]
@@ -27,6 +28,22 @@ impl ScenarioArgs {
 }
 
 #[derive(clap::Args)]
+pub struct Ends {
+    /// The client [default: the first host]
+    #[arg(long, value_name = "HOST")]
+    from: Option<String>,
+    /// The server [default: the second host]
+    #[arg(long, value_name = "HOST")]
+    to: Option<String>,
+}
+
+impl Ends {
+    pub fn bench(&self, source: &Source) -> Result<Bench> {
+        Bench::new(source, [self.from.as_deref(), self.to.as_deref()])
+    }
+}
+
+#[derive(clap::Args)]
 pub struct Threads {
     /// How many threads to use; no result depends on it [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -36,6 +53,14 @@ pub struct Threads {
 impl Threads {
     pub fn count(&self) -> usize {
         self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+    }
+
+    /// Runs `work` with rayon held to this many threads.
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        match rayon::ThreadPoolBuilder::new().num_threads(self.count()).build() {
+            Ok(pool) => pool.install(work),
+            Err(_) => work(),
+        }
     }
 }
 

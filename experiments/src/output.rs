@@ -60,6 +60,15 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// `file` as seen from `folder`: relative if it lies below that folder or its parent, so that the two can move together.
+pub fn relative(file: &Path, folder: &Path) -> String {
+    let [file, folder] = [file, folder].map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+    let beside =
+        folder.parent().filter(|parent| parent.parent().is_some()).and_then(|parent| file.strip_prefix(parent).ok());
+    let path = file.strip_prefix(&folder).map(Path::to_owned).ok().or(beside.map(|rest| Path::new("..").join(rest)));
+    path.unwrap_or(file).to_string_lossy().into_owned()
+}
+
 /// Makes the folder `out`, or else a new one under `results/`. A folder that holds files called `names` is reused only
 /// if it has the first of them, which marks it as an earlier result.
 pub fn claim_folder(out: Option<&Path>, title: &str, names: &[&str]) -> Result<PathBuf> {

@@ -1,12 +1,13 @@
-//! How long a flow would take alone on the fabric: the divisor of its slowdown.
+//! How long a flow would take alone on the fabric: the divisor of its slowdown, and a first guess for a fit.
 //!
 //! This is the one answer that comes from arithmetic and not from packets, since simulating every flow a second time
 //! would double the cost of a run. Tests hold it to the simulated time.
 
 use crate::link::CUT_THROUGH_BYTES;
-use crate::packet::{Kind, flag};
-use crate::setup::{Device, World};
-use crate::transport::{Operation, Reliability};
+use crate::nic::{HostPath, Launch};
+use crate::packet::{Kind, Packet, flag};
+use crate::setup::{ConnectionProfile, Device, World};
+use crate::transport::Operation;
 use crate::units::{ByteTime, Span};
 
 /// One flow: `bytes`, cut into messages of at most `message` bytes, of which `depth` may be outstanding.
@@ -18,111 +19,228 @@ pub struct Transfer {
     pub depth: u32,
 }
 
-#[derive(Clone, Copy)]
-struct Frame {
-    wire: u32,
-    payload: u32,
-}
-
-/// What one frame does at one link.
-#[derive(Clone, Copy)]
-struct Passage {
-    /// From its start until the next frame can start.
-    busy: Span,
-    /// From its start until it can start at the next link, or is received.
-    lag: Span,
-}
+/// A run of equal packets.
+type Packets = (Packet, u64);
 
 struct Hop {
     byte_time: ByteTime,
-    cap: Option<ByteTime>,
     delay: Span,
     cuts_through: bool,
 }
 
-impl Hop {
-    fn pass(&self, frame: Frame) -> Passage {
-        let sent = self.byte_time.of(frame.wire);
-        let seen = if self.cuts_through { self.byte_time.of(frame.wire.min(CUT_THROUGH_BYTES)) } else { sent };
-        Passage { busy: self.cap.map_or(sent, |cap| sent.max(cap.of(frame.payload))), lag: seen + self.delay }
+/// One direction of a connection.
+struct Way<'w> {
+    profile: &'w ConnectionProfile,
+    sender: &'w HostPath,
+    hops: Vec<Hop>,
+    receiver: &'w HostPath,
+    ordered: bool,
+}
+
+/// When a train of packets has been taken from the port, and when it has passed through the receiving NIC.
+#[derive(Clone, Copy, Default)]
+struct Landing {
+    taken: Span,
+    staged: Span,
+}
+
+impl<'w> Way<'w> {
+    fn from(world: &'w World, endpoint: u32) -> Way<'w> {
+        let mut hops: Vec<Hop> = Vec::new();
+        for (node, port) in world.path(endpoint) {
+            let spec = world.port(node, port);
+            let byte_time = ByteTime::at(spec.rate);
+            let (latency, cuts_through) = world.nodes[spec.peer as usize].device.intake();
+            if let Some(before) = hops.last_mut() {
+                before.cuts_through &= before.byte_time <= byte_time;
+            }
+            hops.push(Hop { byte_time, delay: spec.delay + latency, cuts_through });
+        }
+        let end = &world.endpoints[endpoint as usize];
+        let [sender, receiver] = [end.host, end.peer_host].map(|host| match &world.nodes[host as usize].device {
+            Device::Host(nic) => nic.path.as_deref().unwrap_or(&HostPath::IDEAL),
+            Device::Switch(_) => &HostPath::IDEAL,
+        });
+        Way {
+            profile: world.connection(endpoint),
+            sender,
+            hops,
+            receiver,
+            ordered: world.connection(end.peer).ordered_writes,
+        }
+    }
+
+    /// A message's first packet, its middle ones and its last.
+    fn packets(&self, kind: Kind, bytes: u32) -> [Packets; 3] {
+        let rules = &self.profile.reliability;
+        let count = rules.packets(bytes);
+        let packet = |flags, payload| rules.framing.packet(kind, flags, 0, payload, 0);
+        let last =
+            packet(flag::LAST | if count == 1 { flag::FIRST } else { 0 }, bytes - (count as u32 - 1) * rules.mtu);
+        [
+            (packet(flag::FIRST, rules.mtu), u64::from(count > 1)),
+            (packet(0, rules.mtu), count.saturating_sub(2)),
+            (last, 1),
+        ]
+    }
+
+    /// For each link and then for the receiving host: from a packet's start until the next packet can start there, and
+    /// until this one can start at the next stage. Of several queue `pairs`, each may rest while the others send.
+    fn passages(&self, packet: Packet, pairs: u32) -> impl Iterator<Item = (Span, Span)> {
+        let wire = u32::from(packet.length + self.profile.reliability.framing.gap);
+        let links = self.hops.iter().enumerate().map(move |(index, hop)| {
+            let mut busy = hop.byte_time.of(wire);
+            let seen = if hop.cuts_through { hop.byte_time.of(wire.min(CUT_THROUGH_BYTES)) } else { busy };
+            if index == 0 {
+                let cost = self.sender.send_cost(&packet, busy);
+                let capped = self.profile.max_rate.map_or(Span::ZERO, |cap| ByteTime::at(cap).of(packet.payload()));
+                busy = busy.max(cost.nic).max(Span(cost.pair.0 / u64::from(pairs))).max(capped);
+            }
+            (busy, seen + hop.delay)
+        });
+        links.chain([(self.receiver.store_time(packet.payload(), self.ordered), Span::ZERO)])
+    }
+
+    /// A run of equal packets is held up by one slowest stage at most, which gives its last packet's start at every
+    /// stage without stepping through the others.
+    fn carry(&self, runs: &[Packets]) -> Landing {
+        let mut free_at = vec![Span::ZERO; self.hops.len() + 1];
+        let mut landing = Landing::default();
+        for &(packet, count) in runs.iter().filter(|run| run.1 > 0) {
+            let (mut first_ready, mut last_ready) = (Span::ZERO, Span::ZERO);
+            for ((busy, lag), free_at) in self.passages(packet, 1).zip(&mut free_at) {
+                let first_start = first_ready.max(*free_at);
+                let last_start = last_ready.max(first_start + busy * (count - 1));
+                (first_ready, last_ready, *free_at) = (first_start + lag, last_start + lag, last_start + busy);
+            }
+            let staged = last_ready + self.receiver.staging_time(packet.payload());
+            landing = Landing { taken: last_ready, staged: landing.staged.max(staged) };
+        }
+        landing
+    }
+
+    /// The time that the slowest stage spends on these packets.
+    fn busiest(&self, runs: &[Packets], pairs: u32) -> Span {
+        let mut totals = vec![Span::ZERO; self.hops.len() + 1];
+        for &(packet, count) in runs {
+            self.passages(packet, pairs).zip(&mut totals).for_each(|((busy, _), total)| *total += busy * count);
+        }
+        totals.into_iter().max().unwrap_or_default()
     }
 }
 
-fn hops(world: &World, endpoint: u32) -> Vec<Hop> {
-    let profile = &world.connection_profiles[world.endpoints[endpoint as usize].profile as usize];
-    let mut hops: Vec<Hop> = Vec::new();
-    for (node, port) in world.path(endpoint) {
-        let spec = world.port(node, port);
-        let byte_time = ByteTime::at(spec.rate);
-        let (latency, cuts_through) = match &world.nodes[spec.peer as usize].device {
-            Device::Switch(switch) => (switch.latency, switch.cut_through),
-            Device::Host(_) => (Span::ZERO, false),
+/// One message's way from its post until its payload is visible at the far end, or for a Read at the near one.
+#[derive(Clone, Copy, Debug)]
+pub struct Delivery {
+    pub launch: Launch,
+    /// A Read's request on its way.
+    pub request: Span,
+    /// A Read's first response being fetched.
+    pub response_fetch: Span,
+    /// The payload's packets, from the first one's start until the last is taken.
+    pub transfer: Span,
+    pub staging: Span,
+    pub notice: Span,
+}
+
+impl Delivery {
+    pub fn total(&self) -> Span {
+        self.launch.total() + self.request + self.response_fetch + self.transfer + self.staging + self.notice
+    }
+}
+
+/// An idle connection, seen from the end that issues messages of one kind.
+pub struct Idle<'w> {
+    operation: Operation,
+    data_kind: Kind,
+    data: Way<'w>,
+    /// How long a Read's request takes, or else an ACK.
+    control: Span,
+    issuer: &'w HostPath,
+    profile: &'w ConnectionProfile,
+}
+
+impl<'w> Idle<'w> {
+    pub fn new(world: &'w World, endpoint: u32, operation: Operation) -> Idle<'w> {
+        let (out, back) = (Way::from(world, endpoint), Way::from(world, world.endpoints[endpoint as usize].peer));
+        let (issuer, profile) = (out.sender, out.profile);
+        let (data_kind, data, control_kind, control) = match operation {
+            Operation::Write => (Kind::Write, out, Kind::Ack, back),
+            Operation::Send => (Kind::Send, out, Kind::Ack, back),
+            Operation::Read => (Kind::ReadResponse, back, Kind::ReadRequest, out),
         };
-        let cap = profile.max_rate.filter(|_| hops.is_empty()).map(ByteTime::at);
-        if let Some(before) = hops.last_mut() {
-            before.cuts_through &= before.byte_time <= byte_time;
+        Idle {
+            operation,
+            data_kind,
+            data,
+            control: control.carry(&control.packets(control_kind, 0)).taken,
+            issuer,
+            profile,
         }
-        hops.push(Hop { byte_time, cap, delay: spec.delay + latency, cuts_through });
     }
-    hops
-}
 
-/// A message's frames as runs of equal ones: the first, the middle ones and the last.
-fn frames(kind: Kind, bytes: u32, rules: &Reliability) -> [(Frame, u64); 3] {
-    let packets = rules.packets(bytes);
-    let frame = |flags, payload| Frame {
-        wire: u32::from(rules.framing.frame_length(kind, flags, payload)) + u32::from(rules.framing.gap),
-        payload,
-    };
-    let last = frame(flag::LAST | if packets == 1 { flag::FIRST } else { 0 }, bytes - (packets as u32 - 1) * rules.mtu);
-    [
-        (frame(flag::FIRST, rules.mtu), u64::from(packets > 1)),
-        (frame(0, rules.mtu), packets.saturating_sub(2)),
-        (last, 1),
-    ]
-}
+    fn launch(&self, bytes: u32) -> Launch {
+        self.issuer.launch(self.operation, bytes, self.profile.inline_limit, self.profile.reliability.mtu)
+    }
 
-/// When the last of a train of frames is received. A run of equal frames is held up by one slowest link at most, which
-/// gives its last frame's start at every link without stepping through the others.
-fn train_time(hops: &[Hop], runs: &[(Frame, u64)]) -> Span {
-    let mut free_at = vec![Span::ZERO; hops.len()];
-    let mut received = Span::ZERO;
-    for &(frame, count) in runs.iter().filter(|run| run.1 > 0) {
-        let (mut first_ready, mut last_ready) = (Span::ZERO, Span::ZERO);
-        for (hop, free_at) in hops.iter().zip(&mut free_at) {
-            let Passage { busy, lag } = hop.pass(frame);
-            let first_start = first_ready.max(*free_at);
-            let last_start = last_ready.max(first_start + busy * (count - 1));
-            (first_ready, last_ready, *free_at) = (first_start + lag, last_start + lag, last_start + busy);
+    fn deliver(&self, first_bytes: u32, packets: &[Packets]) -> Delivery {
+        let (landing, reads) = (self.data.carry(packets), self.operation == Operation::Read);
+        let fetch = self.data.sender.first_fetch(first_bytes, self.profile.reliability.mtu);
+        Delivery {
+            launch: self.launch(first_bytes),
+            request: if reads { self.control } else { Span::ZERO },
+            response_fetch: if reads { fetch } else { Span::ZERO },
+            transfer: landing.taken,
+            staging: Span(landing.staged.0 - landing.taken.0),
+            notice: self.data.receiver.notice(self.operation == Operation::Send),
         }
-        received = last_ready;
     }
-    received
+
+    pub fn delivery(&self, bytes: u32) -> Delivery {
+        self.deliver(bytes, &self.data.packets(self.data_kind, bytes))
+    }
+
+    fn completion(&self, delivery: Delivery) -> Span {
+        match self.operation {
+            Operation::Read => delivery.total(),
+            _ => delivery.launch.total() + delivery.transfer + self.control + self.issuer.notice(false),
+        }
+    }
+
+    /// What taking a completion costs the thread before it can post again.
+    pub fn poll(&self) -> Span {
+        self.issuer.poll
+    }
+
+    /// From a message's post until its completion.
+    pub fn round_trip(&self, bytes: u32) -> Span {
+        self.completion(self.delivery(bytes))
+    }
+
+    /// The time between messages in a stream of them, of which one in `moderation` is signaled, with no limit on depth.
+    pub fn spacing(&self, bytes: u32, moderation: u32, pairs: u32) -> Span {
+        let Delivery { launch, request, response_fetch, transfer, .. } = self.delivery(bytes);
+        let thread = self.issuer.post[self.operation as usize]
+            + launch.inline_copy
+            + Span(self.issuer.poll.0 / u64::from(moderation));
+        let reading =
+            (request + response_fetch + transfer).0 / u64::from(self.profile.reliability.max_reads) / u64::from(pairs);
+        let reading = Span(if self.operation == Operation::Read { reading } else { 0 });
+        self.data.busiest(&self.data.packets(self.data_kind, bytes), pairs).max(thread).max(reading)
+    }
 }
 
 /// `endpoint` is the end that issues the messages.
 pub fn completion_time(world: &World, endpoint: u32, transfer: Transfer) -> Span {
-    let end = &world.endpoints[endpoint as usize];
-    let rules = &world.connection_profiles[end.profile as usize].reliability;
-    let (data_kind, data_from, control_kind, control_from) = match transfer.operation {
-        Operation::Write => (Kind::Write, endpoint, Kind::Ack, end.peer),
-        Operation::Send => (Kind::Send, endpoint, Kind::Ack, end.peer),
-        Operation::Read => (Kind::ReadResponse, end.peer, Kind::ReadRequest, endpoint),
-    };
-    let path = hops(world, data_from);
-    let control = train_time(&hops(world, control_from), &frames(control_kind, 0, rules));
-    let earlier_messages = transfer.bytes.saturating_sub(1) / u64::from(transfer.message);
-    let last = frames(data_kind, (transfer.bytes - earlier_messages * u64::from(transfer.message)) as u32, rules);
-    if earlier_messages == 0 {
-        return train_time(&path, &last) + control;
+    let (idle, message) = (Idle::new(world, endpoint, transfer.operation), transfer.message);
+    let earlier = transfer.bytes.saturating_sub(1) / u64::from(message);
+    let last = (transfer.bytes - earlier * u64::from(message)) as u32;
+    if earlier == 0 {
+        return idle.round_trip(last);
     }
-    let full = frames(data_kind, transfer.message, rules);
-    let busy = |hop: &Hop| full.iter().fold(Span::ZERO, |sum, &(frame, count)| sum + hop.pass(frame).busy * count);
-    let spacing = path.iter().map(busy).max().unwrap_or_default();
-    let round_trip = train_time(&path, &full) + control;
-    let depth = u64::from(transfer.depth);
-    let streaming = spacing * (earlier_messages - 1) + train_time(&path, &[full, last].concat());
-    let windowed =
-        round_trip * (earlier_messages / depth) + spacing * (earlier_messages % depth) + train_time(&path, &last);
-    streaming.max(windowed) + control
+    let last_two = [message, last].map(|bytes| idle.data.packets(idle.data_kind, bytes)).concat();
+    let (spacing, depth) = (idle.spacing(message, 1, 1), u64::from(transfer.depth));
+    let streaming = spacing * (earlier - 1) + idle.completion(idle.deliver(message, &last_two));
+    let cycle = idle.round_trip(message) + idle.poll();
+    streaming.max(cycle * (earlier / depth) + spacing * (earlier % depth) + idle.round_trip(last))
 }

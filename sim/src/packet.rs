@@ -39,6 +39,8 @@ pub mod flag {
     pub const PROBE: u16 = 1 << 7;
     /// Ends the connection's last message, so the responder may give up its state.
     pub const FINAL: u16 = 1 << 8;
+    /// On a NAK: the receiver has no buffer for a Send.
+    pub const NOT_READY: u16 = 1 << 9;
 }
 
 /// The two fields from which a port may take a packet's priority.

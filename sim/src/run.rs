@@ -145,6 +145,7 @@ fn drive<'w>(engine: &mut impl Engine<'w>, world: &'w World, limits: Limits, con
                 hosts(engine, world).flat_map(Host::endpoint_totals).map(|end| end.delivered).collect();
         }
         let finished_at = hosts(engine, world).try_fold(Time::ZERO, |last, host| Some(last.max(host.finished_at()?)));
+        let finished_at = hosts(engine, world).filter_map(|host| host.ended_run_at).min().or(finished_at);
         let check_due = now == deadlock_check || now == limits.end || finished_at.is_some() || engine.is_idle();
         let ending = if let Some(deadlock) = check_due.then(|| find_deadlock(engine, world, now)).flatten() {
             Some((Outcome::Deadlock(deadlock), now))

@@ -50,6 +50,16 @@ pub enum Device {
     Switch(SwitchProfile),
 }
 
+impl Device {
+    /// Its pipeline's delay for an arriving frame, and whether that starts before the frame's tail has come.
+    pub fn intake(&self) -> (Span, bool) {
+        match self {
+            Device::Host(nic) => (nic.latency, false),
+            Device::Switch(switch) => (switch.latency, switch.cut_through),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct SwitchProfile {
     pub buffer: BufferProfile,
@@ -126,6 +136,12 @@ pub struct ConnectionProfile {
     pub reliability: Reliability,
     /// A cap on payload.
     pub max_rate: Option<Rate>,
+    /// A Write or Send of up to this many bytes travels to the NIC in its descriptor.
+    pub inline_limit: u32,
+    /// Receive buffers that this end keeps posted.
+    pub receive_depth: u32,
+    /// Whether what this end receives must reach memory in order, which rules out PCIe's relaxed ordering.
+    pub ordered_writes: bool,
     pub algorithm: Algorithm,
     pub notification: Notification,
 }
@@ -137,6 +153,10 @@ impl World {
 
     pub fn port(&self, node: u32, port: u32) -> &PortSpec {
         &self.nodes[node as usize].ports[port as usize]
+    }
+
+    pub fn connection(&self, endpoint: u32) -> &ConnectionProfile {
+        &self.connection_profiles[self.endpoints[endpoint as usize].profile as usize]
     }
 
     pub fn profile_of(&self, port: &PortSpec) -> &PortProfile {

@@ -11,11 +11,14 @@ pub enum Status {
     Interrupted = 130,
 }
 
+mod calibrate;
 mod catalog;
 mod completions;
 mod examples;
 mod import;
 mod inspect;
+mod latency;
+mod perftest;
 mod run;
 mod schema;
 
@@ -38,6 +41,9 @@ macro_rules! commands {
 
 commands! {
     Run in run,
+    Perftest in perftest,
+    Latency in latency,
+    Calibrate in calibrate,
     Inspect in inspect,
     Import in import,
     Examples in examples,

@@ -5,7 +5,7 @@
 use std::collections::{HashMap, HashSet};
 
 use rdmasim_topologies::Wiring;
-use rdmasim_topologies::catalog::PartKind;
+use rdmasim_topologies::catalog::{Origin, PartKind};
 use toml::Table;
 
 use super::links::Requests;
@@ -271,6 +271,10 @@ impl Layers {
         &self.parts[self.layers[self.node_layer(node) as usize].parts[kind as usize]]
     }
 
+    pub fn part_name(&self, kind: PartKind, node: u32) -> &str {
+        &self.part(kind, node).part.name
+    }
+
     /// Puts an error about a port's settings on the override that gave them, if one did.
     pub(super) fn blame(&self, layer: u32, error: InputError) -> InputError {
         match self.layers[layer as usize].made_by {
@@ -294,6 +298,10 @@ impl Layers {
     /// The names of the parts of one kind that are in use.
     pub fn part_names(&self, kind: PartKind) -> Vec<String> {
         distinct(self.layers_of(kind).map(|layer| self.parts[layer.parts[kind as usize]].part.name.clone()))
+    }
+
+    pub fn assumed_figures(&self) -> Vec<FigureUsed> {
+        self.figures().into_iter().filter(|figure| figure.origin == Origin::Assumed).collect()
     }
 
     /// The figures in use that come from a part or a default, and not from the scenario.

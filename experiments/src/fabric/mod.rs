@@ -6,6 +6,7 @@ mod congestion;
 mod faults;
 mod fit;
 pub mod headroom;
+mod host;
 mod layers;
 mod links;
 mod parts;
@@ -17,14 +18,14 @@ mod tests;
 mod tiers;
 mod topology;
 
+pub use layers::Layers;
 pub use parts::FigureUsed;
 pub use phy::{DelayTerm, LinkModel};
-pub(crate) use ports::classifier;
+pub(crate) use ports::{classifier, figure};
 pub use settings::Settings;
 pub use tiers::Tier;
 
 use rdmasim_sim::congestion::{Algorithm, Notification};
-use rdmasim_sim::nic::NicProfile;
 use rdmasim_sim::routes::PathHash;
 use rdmasim_sim::setup::{Device, NodeSpec, PortSpec, World};
 use rdmasim_sim::wire::Framing;
@@ -34,7 +35,6 @@ use crate::finding::Finding;
 use crate::scenario::keys::{Hash, Scenario, Wire};
 use crate::scenario::{Inputs, Source};
 use crate::{AtKey, InputError, Result};
-use layers::Layers;
 
 pub struct Fabric {
     pub wiring: Wiring,
@@ -79,6 +79,7 @@ impl Fabric {
             traffic_count: 0,
             tier_count: tiers.len(),
         };
+        let mut nics = std::collections::HashMap::new();
         for node in 0..wiring.node_count() {
             let port = |end: &rdmasim_topologies::PortEnd| {
                 let link = layers.link(end.link);
@@ -92,7 +93,7 @@ impl Fabric {
                     losses: Vec::new(),
                 }
             };
-            let nic = NicProfile { acks_ignore_pause: layers.node(node).nic.acks_ignore_pause().0 };
+            let nic = nics.entry(layers.node_layer(node)).or_insert_with(|| layers.node(node).nic.profile()).clone();
             world
                 .nodes
                 .push(NodeSpec { device: Device::Host(nic), ports: wiring.ports(node).iter().map(port).collect() });

@@ -25,15 +25,16 @@ impl Fabric {
         figure(if self.wiring.is_host(node) { nic.pause_response } else { switch.pause_response }).span()
     }
 
-    /// What the headroom of a switch port depends on.
+    /// What the headroom of a port depends on.
     pub fn ingress(&self, world: &World, node: u32, port: u32) -> Ingress {
-        let (spec, switch) = (world.port(node, port), &self.layers.node(node).switch);
+        let (spec, Settings { nic, switch, .. }) = (world.port(node, port), self.layers.node(node));
+        let is_host = self.wiring.is_host(node);
         Ingress {
             rate: spec.rate,
             delay: spec.delay,
             peer_response: self.pause_response(spec.peer, spec.peer_port),
-            pipeline: figure(switch.latency).span(),
-            cell: figure(switch.cell).0 as u32,
+            pipeline: if is_host { figure(nic.latency).span() } else { figure(switch.latency).span() },
+            cell: if is_host { 1 } else { figure(switch.cell).0 as u32 },
             longest_frame: self.longest_frame,
             framing: world.framing,
         }

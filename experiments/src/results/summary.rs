@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use rdmasim_sim::probes::DropCause;
 use rdmasim_sim::units::{Span, Time};
-use rdmasim_topologies::catalog::{Origin, PartKind};
+use rdmasim_topologies::catalog::PartKind;
 use serde::{Deserialize, Serialize};
 
 use super::statistics::fairness;
 use super::{Distribution, FORMAT, FlowResult, PortResult, Run, Status, gbps, verdict};
-use crate::fabric::FigureUsed;
+use crate::fabric::{FigureUsed, Layers};
 use crate::finding::Finding;
 use crate::workload::Flow;
 
@@ -75,6 +75,12 @@ pub struct Parts {
     pub switches: Vec<String>,
 }
 
+impl Parts {
+    pub(crate) fn of(layers: &Layers) -> Parts {
+        Parts { nics: layers.part_names(PartKind::Nic), switches: layers.part_names(PartKind::Switch) }
+    }
+}
+
 /// What one run showed. `docs/results.md` defines each field.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -117,6 +123,7 @@ pub(super) fn cause_word(cause: DropCause) -> &'static str {
         DropCause::EgressLimit => "egress-limit",
         DropCause::PoolFull => "pool-full",
         DropCause::LinkLoss => "link-loss",
+        DropCause::ReceiveBuffer => "receive-buffer",
     }
 }
 
@@ -170,8 +177,8 @@ impl Run {
             },
             drop_sites: self.drop_sites(),
             findings: design.findings.iter().cloned().chain(self.late_findings()).collect(),
-            parts: Parts { nics: layers.part_names(PartKind::Nic), switches: layers.part_names(PartKind::Switch) },
-            assumed_figures: layers.figures().into_iter().filter(|figure| figure.origin == Origin::Assumed).collect(),
+            parts: Parts::of(layers),
+            assumed_figures: layers.assumed_figures(),
         };
         summary.verdict = verdict::sentences(self, &summary, worst);
         summary

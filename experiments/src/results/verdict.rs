@@ -3,7 +3,7 @@
 use rdmasim_sim::probes::DropCause;
 use rdmasim_topologies::quantity::{RATE, SIZE, TIME, three_figures};
 
-use super::{Outcome, PortResult, Run, Summary};
+use super::{Outcome, Parts, PortResult, Run, Summary};
 
 /// A port that is busy for less than this share of the time is no bottleneck.
 const BUSY: f64 = 0.85;
@@ -19,15 +19,26 @@ fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
-impl Summary {
-    /// What the figures rest on, and how far they have been checked.
-    pub fn basis(&self) -> String {
-        let parts = [("NIC", &self.parts.nics), ("switch", &self.parts.switches)];
+impl Parts {
+    /// What a result rests on, and how far it has been checked. It is `loaded` unless one pair had the fabric to itself.
+    #[doc(hidden)]
+    pub fn basis(&self, assumed_figures: usize, loaded: bool) -> String {
+        let parts = [("NIC", &self.nics), ("switch", &self.switches)];
         let named = parts
             .iter()
             .filter(|part| !part.1.is_empty())
             .map(|(kind, names)| format!("{} {kind}", names.join(" and ")));
-        format!("Parts: {}. Unvalidated against hardware.", named.collect::<Vec<_>>().join(", "))
+        let (parts, assumed) =
+            (named.collect::<Vec<_>>().join(", "), counted(assumed_figures as u64, "assumed figure"));
+        let checked = if loaded { "Unvalidated under congestion;" } else { "For an idle pair," };
+        format!("Parts: {parts}, with {assumed}. {checked} `rdmasim validate` gives the errors against hardware.")
+    }
+}
+
+impl Summary {
+    /// What the figures rest on, and how far they have been checked, as a sentence.
+    pub fn basis(&self) -> String {
+        self.parts.basis(self.assumed_figures.len(), true)
     }
 }
 
@@ -104,6 +115,9 @@ fn cause(run: &Run, port: PortResult) -> String {
                 format!("its {rate} carries {} with no PFC, and its queue hit its limit", counted(sharing, "flow"))
             }
             DropCause::PoolFull => "the switch's shared buffer was full".into(),
+            DropCause::ReceiveBuffer => {
+                "its host took packets more slowly than they came, and its buffer filled".into()
+            }
             DropCause::LinkLoss => "its link loses frames".into(),
         };
         return format!("it dropped {} of priority {}, because {why}", counted(drop.frames, "frame"), drop.priority);

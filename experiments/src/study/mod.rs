@@ -1,9 +1,11 @@
 //! The questions that the commands ask of a scenario.
 
+pub mod calibrate;
 mod checks;
 pub mod import;
 pub mod inspect;
+pub mod latency;
 mod model;
 
-pub use model::{Design, Model};
+pub use model::{Design, Model, Prepared};
 pub use rdmasim_sim::{Control, Progress};

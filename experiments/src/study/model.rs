@@ -36,6 +36,30 @@ pub struct Model {
     programs: Vec<Vec<Box<dyn Program>>>,
 }
 
+/// A scenario's fabric, before any traffic is placed on it.
+pub struct Prepared {
+    pub scenario: Scenario,
+    pub inputs: Inputs,
+    pub fabric: Fabric,
+    pub world: World,
+}
+
+impl Prepared {
+    /// An error has yet to be placed by [`Source::locate`].
+    pub fn new(source: &Source) -> Result<Prepared> {
+        let (mut scenario, mut inputs) = (source.scenario()?, source.inputs());
+        scenario.fill_defaults();
+        scenario.name.get_or_insert_with(|| Text(source.stem()));
+        scenario.name_entries()?;
+        if scenario.duration.is_some_and(|duration| duration.0 <= scenario.warmup().0) {
+            let error = InputError::new("the warm-up takes the whole run");
+            return Err(error.fix("make `duration` longer than `warmup`").key("warmup"));
+        }
+        let (fabric, world) = Fabric::build(&mut scenario, source, &mut inputs)?;
+        Ok(Prepared { scenario, inputs, fabric, world })
+    }
+}
+
 impl Design {
     pub fn name(&self) -> &str {
         self.scenario.name.as_ref().map_or("", |name| &name.0)
@@ -83,17 +107,9 @@ impl Model {
     }
 
     fn assemble(source: &Source) -> Result<Model> {
-        let (mut scenario, mut inputs) = (source.scenario()?, source.inputs());
-        scenario.fill_defaults();
-        scenario.name.get_or_insert_with(|| Text(source.stem()));
-        scenario.name_entries()?;
-        if scenario.duration.is_some_and(|duration| duration.0 <= scenario.warmup().0) {
-            let error = InputError::new("the warm-up takes the whole run");
-            return Err(error.fix("make `duration` longer than `warmup`").key("warmup"));
-        }
-        let (mut fabric, mut world) = Fabric::build(&mut scenario, source, &mut inputs)?;
-        let mut connector = Connector::new(&fabric, &world, scenario.wire.as_ref().is_some_and(|wire| wire.vlan().0));
-        let workload = Workload::build(&mut scenario, &mut inputs, &mut connector)?;
+        let Prepared { mut scenario, mut inputs, mut fabric, mut world } = Prepared::new(source)?;
+        let mut connector = Connector::new(&fabric, &world, &scenario);
+        let workload = Workload::build(&mut scenario, &mut inputs, &mut connector, false)?;
         let deployment = connector.finish();
         (world.endpoints, world.connection_profiles) = (deployment.endpoints, deployment.profiles);
         world.traffic_count = workload.traffic.len();

@@ -9,8 +9,8 @@ use rdmasim_sim::transport::{Recovery, Reliability};
 use rdmasim_sim::units::Rate;
 use rdmasim_topologies::routing::reaches;
 
-use crate::fabric::{Fabric, classifier};
-use crate::scenario::keys::RecoveryKind;
+use crate::fabric::{Fabric, classifier, figure};
+use crate::scenario::keys::{RecoveryKind, Scenario};
 use crate::{InputError, Result};
 
 const ROCE_UDP_PORT: u16 = 4791;
@@ -53,11 +53,11 @@ pub struct Deployment {
 }
 
 impl<'a> Connector<'a> {
-    pub fn new(fabric: &'a Fabric, world: &'a World, tagged: bool) -> Connector<'a> {
+    pub fn new(fabric: &'a Fabric, world: &'a World, scenario: &Scenario) -> Connector<'a> {
         Connector {
             fabric,
             world,
-            tagged,
+            tagged: scenario.wire.as_ref().is_some_and(|wire| wire.vlan().0),
             endpoints: vec![Vec::new(); world.host_count()],
             programs: (0..world.host_count()).map(|_| Vec::new()).collect(),
             profiles: Vec::new(),
@@ -146,10 +146,26 @@ impl<'a> Connector<'a> {
                 ack_every: ours.nic.ack_every().0 as u32,
                 ack_timeout: ours.nic.ack_timeout().span(),
                 retries: ours.nic.retries().0 as u8,
+                max_reads: [ours, theirs]
+                    .iter()
+                    .filter_map(|end| figure(end.nic.outstanding_reads).limit())
+                    .min()
+                    .map_or(u32::MAX, |reads| reads.0 as u32),
+                not_ready_delay: theirs.nic.rnr_delay().span(),
             };
             let Class { traffic, marking, max_rate } = class;
             let (algorithm, notification) = (algorithm.clone(), *notification);
-            self.profiles.push(ConnectionProfile { traffic, marking, reliability, max_rate, algorithm, notification });
+            self.profiles.push(ConnectionProfile {
+                traffic,
+                marking,
+                reliability,
+                max_rate,
+                inline_limit: figure(ours.nic.max_inline).0 as u32,
+                receive_depth: ours.nic.receive_depth().0 as u32,
+                ordered_writes: false,
+                algorithm,
+                notification,
+            });
             self.profiles.len() as u32 - 1
         })
     }

@@ -42,8 +42,13 @@ impl FlowProgram {
         for _ in 0..u64::from(messages).min(flow.unposted.div_ceil(self.message.into())) {
             let bytes = flow.unposted.min(self.message.into());
             flow.unposted -= bytes;
-            let message =
-                Message { operation: self.operation, bytes: bytes as u32, tag: index as u64, last: flow.unposted == 0 };
+            let message = Message {
+                operation: self.operation,
+                bytes: bytes as u32,
+                tag: index as u64,
+                last: flow.unposted == 0,
+                signaled: true,
+            };
             verbs.post(flow.endpoint, message);
         }
     }

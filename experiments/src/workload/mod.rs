@@ -5,7 +5,7 @@ pub mod files;
 mod flow_program;
 mod patterns;
 
-pub use connections::{Connection, Connector, Deployment};
+pub use connections::{Class, Connection, Connector, Deployment};
 
 use rdmasim_sim::lone::Transfer;
 use rdmasim_sim::packet::Marking;
@@ -85,8 +85,13 @@ fn too_many_flows(count: f64) -> InputError {
 }
 
 impl Workload {
-    /// Fills in the traffic's defaults as it goes.
-    pub fn build(scenario: &mut Scenario, inputs: &mut Inputs, connector: &mut Connector) -> Result<Workload> {
+    /// Fills in the traffic's defaults as it goes. Streams need a `duration`, unless something else `ends_the_run`.
+    pub fn build(
+        scenario: &mut Scenario,
+        inputs: &mut Inputs,
+        connector: &mut Connector,
+        ends_the_run: bool,
+    ) -> Result<Workload> {
         let (seed, duration) = (scenario.seed().0, scenario.duration.map(|duration| Time(duration.0)));
         let mut workload = Workload::default();
         if scenario.traffic.as_ref().is_some_and(|tables| tables.len() > MAX_TRAFFIC_TABLES) {
@@ -100,7 +105,7 @@ impl Workload {
             let (fabric, world) = (connector.fabric, connector.world);
             let mut context = Context { fabric, world, inputs, duration, seed, room: MAX_FLOWS - workload.flows.len() };
             let added = patterns::generate(keys, &mut context)
-                .and_then(|demands| workload.add(name, keys, demands, duration, connector));
+                .and_then(|demands| workload.add(name, keys, demands, ends_the_run || duration.is_some(), connector));
             added.at(format_args!("traffic.{index}"))?;
         }
         Ok(workload)
@@ -111,7 +116,7 @@ impl Workload {
         name: String,
         keys: &Traffic,
         demands: Vec<Demand>,
-        duration: Option<Time>,
+        may_stream: bool,
         connector: &mut Connector,
     ) -> Result<()> {
         let operation = match keys.operation() {
@@ -139,7 +144,7 @@ impl Workload {
         if !keys.enabled().0 {
             return Ok(());
         }
-        if duration.is_none() && demands.iter().any(|demand| demand.bytes.is_none()) {
+        if !may_stream && demands.iter().any(|demand| demand.bytes.is_none()) {
             return Err(InputError::new(
                 "with no `size` these flows stream for ever, and the scenario has no `duration`",
             )
@@ -156,7 +161,7 @@ impl Workload {
                 keys.dscp.map(|dscp| dscp.0 as u8),
                 keys.priority.map(|p| p.0 as u8).or(demand.priority),
             )?;
-            let class = connections::Class { traffic, marking, max_rate: keys.max_rate.map(|rate| rate.rate()) };
+            let class = Class { traffic, marking, max_rate: keys.max_rate.map(|rate| rate.rate()) };
             let connection = connector.connect(
                 [issuer, demand.source ^ demand.destination ^ issuer],
                 class,

@@ -19,6 +19,10 @@ pub(crate) enum Cause {
     CnpTimer = 0x23,
     /// A message was posted to a queue pair that has failed.
     Flush = 0x24,
+    /// Something has crossed between a program and its NIC.
+    Errand = 0x25,
+    /// A host can take the next packet from its NIC's receive buffer.
+    Drain = 0x26,
     Transmit = 0x30,
 }
 

@@ -15,7 +15,7 @@ use pause::{PauseReceiver, PauseSender};
 use crate::engine::{Agenda, Cause, Event};
 use crate::packet::{Kind, Packet};
 use crate::probes::{DropCause, DropCount, LinkCounters};
-use crate::setup::{Device, World};
+use crate::setup::World;
 use crate::units::{ByteTime, Span, Time};
 
 /// A cut-through switch decides once it has this much of a frame.
@@ -24,7 +24,7 @@ pub const CUT_THROUGH_BYTES: u32 = 64;
 pub(crate) struct Link {
     pub busy_until: Time,
     pub byte_time: ByteTime,
-    /// From when the peer has enough of a frame until it acts on it: propagation, and a switch's pipeline.
+    /// From when the peer has enough of a frame until it acts on it: propagation, and its pipeline.
     delay: Span,
     peer: u32,
     peer_port: u32,
@@ -59,10 +59,7 @@ impl Link {
     pub fn new(world: &World, node: u32, port: u32) -> Link {
         let spec = world.port(node, port);
         let (ours, theirs) = (world.profile_of(spec), world.profile_of(world.port(spec.peer, spec.peer_port)));
-        let (pipeline, peer_cuts_through) = match &world.nodes[spec.peer as usize].device {
-            Device::Switch(switch) => (switch.latency, switch.cut_through),
-            Device::Host(_) => (Span::ZERO, false),
-        };
+        let (pipeline, peer_cuts_through) = world.nodes[spec.peer as usize].device.intake();
         // PFC and 802.3x frames have different opcodes, and a port ignores the one that it is not set for.
         let obeyed = if ours.global_pause == theirs.global_pause { ours.lossless } else { 0 };
         let entity = u64::from(node) << 32 | u64::from(port);

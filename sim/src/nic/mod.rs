@@ -1,12 +1,19 @@
 //! A host: its programs, and the NIC that turns their messages into packets on demand.
 
+mod host_path;
+mod pipeline;
 mod port;
 mod program;
 mod queue_pair;
 mod receive;
+mod receive_buffer;
 
+pub use host_path::{HostPath, Launch, Pcie};
 pub use program::{Program, Record, Verbs};
 
+use std::sync::Arc;
+
+use pipeline::{Errand, Pipeline};
 use port::{Port, Turn};
 use program::Command;
 use queue_pair::QueuePair;
@@ -17,12 +24,16 @@ use crate::packet::flag;
 use crate::probes::EndpointTotals;
 use crate::setup::World;
 use crate::transport::{Message, Responder, Timeout};
-use crate::units::Time;
+use crate::units::{Span, Time};
 
 #[derive(Clone, Debug, Default)]
 pub struct NicProfile {
     /// Whether ACKs and CNPs are sent even into a paused priority.
     pub acks_ignore_pause: bool,
+    /// The sending and the receiving pipeline together, charged as a frame arrives. Pause frames skip it.
+    pub latency: Span,
+    /// `None` if the host adds no delay and sets no limit.
+    pub path: Option<Arc<HostPath>>,
 }
 
 /// A queue pair takes memory only from its first use until its last message ends.
@@ -49,16 +60,18 @@ pub(crate) struct Host<'w> {
     free_slots: Vec<u32>,
     /// Payload received in order, by traffic.
     delivered: Vec<(u16, u64)>,
-    /// Tags of messages that one packet has made whole; empty between events.
-    arrivals: Vec<u64>,
+    /// The messages that one packet has made whole; empty between events.
+    arrivals: Vec<Errand>,
+    pipeline: Option<Box<Pipeline<'w>>>,
     programs: Vec<Box<dyn Program>>,
     verbs: Verbs,
     running: usize,
     finished_at: Time,
+    pub ended_run_at: Option<Time>,
 }
 
 impl<'w> Host<'w> {
-    pub fn new(world: &'w World, id: u32, profile: &NicProfile, programs: Vec<Box<dyn Program>>) -> Host<'w> {
+    pub fn new(world: &'w World, id: u32, profile: &'w NicProfile, programs: Vec<Box<dyn Program>>) -> Host<'w> {
         let [first, end] = [id, id + 1].map(|host| world.endpoints.partition_point(|endpoint| endpoint.host < host));
         let ports = 0..world.nodes[id as usize].ports.len() as u32;
         Host {
@@ -71,10 +84,12 @@ impl<'w> Host<'w> {
             free_slots: Vec::new(),
             delivered: Vec::new(),
             arrivals: Vec::new(),
+            pipeline: profile.path.as_ref().map(|path| Box::new(Pipeline::new(world, id, path, programs.len()))),
             running: programs.len(),
             programs,
             verbs: Verbs::default(),
             finished_at: Time::ZERO,
+            ended_run_at: None,
         }
     }
 
@@ -88,7 +103,13 @@ impl<'w> Host<'w> {
     pub fn handle(&mut self, event: &Event, agenda: &mut impl Agenda) {
         let (now, index) = (event.time, event.index);
         match event.cause {
-            Cause::Frame | Cause::FrameTail => self.on_frame(now, &event.packet, agenda),
+            Cause::Frame | Cause::FrameTail => {
+                if self.takes_at_once(now, index, &event.packet, agenda) {
+                    self.on_frame(now, &event.packet, agenda);
+                }
+            }
+            Cause::Drain => self.on_drain(now, agenda),
+            Cause::Errand => self.on_errand(now, agenda),
             Cause::Transmit => self.on_transmit(now, index, agenda),
             Cause::ProgramTimer => self.call(now, index as u16, agenda, |program, verbs| program.on_wake(verbs)),
             Cause::AckTimer => self.on_ack_timer(now, index, agenda),
@@ -171,10 +192,10 @@ impl<'w> Host<'w> {
             let Some((turn, priority, eligible)) = port.next_turn(now, &mut self.pairs) else { break };
             let (packet, slot) = match turn {
                 Turn::Reply(packet) => (packet, None),
-                Turn::Pair(slot) if self.pairs[slot as usize].has_packet() => {
+                Turn::Pair(slot) if self.pairs[slot as usize].may_send(now) => {
                     (self.pairs[slot as usize].next_packet(now), Some(slot))
                 }
-                // An ACK or a failure has taken away what it was waiting to send.
+                // An ACK or a failure has taken away what it was waiting to send, or a NAK has told it to wait.
                 Turn::Pair(slot) => {
                     self.pairs[slot as usize].scheduled = false;
                     self.review(now, slot, agenda);
@@ -184,6 +205,7 @@ impl<'w> Host<'w> {
             port.link.charge(eligible, priority, &packet);
             port.link.send(now, packet, priority, agenda);
             if let Some(slot) = slot {
+                self.charge_sent(now, slot, &packet);
                 self.after_sending(now, slot, packet.has(flag::RESENT) && packet.kind.is_data(), agenda);
             }
             break;
@@ -241,12 +263,7 @@ impl<'w> Host<'w> {
             let pair = &mut self.pairs[slot as usize];
             pair.retired |= message.last;
             let endpoint = pair.endpoint;
-            if let Some(program) = self.world.endpoints[endpoint as usize].program {
-                let endpoint = endpoint - self.first_endpoint;
-                self.call(now, program, agenda, |program, verbs| {
-                    program.on_completion(verbs, endpoint, message, succeeded)
-                });
-            }
+            self.convey(now, endpoint, Errand::Completion(message, succeeded), agenda);
         }
     }
 
@@ -263,10 +280,13 @@ impl<'w> Host<'w> {
         let mut commands = std::mem::take(&mut self.verbs.commands);
         for command in commands.drain(..) {
             match command {
-                Command::Post { endpoint, message } => self.post(now, self.first_endpoint + endpoint, message, agenda),
+                Command::Post { endpoint, message } => {
+                    self.convey(now, self.first_endpoint + endpoint, Errand::Post(message), agenda)
+                }
                 Command::WakeAt(time) => {
                     agenda.schedule(Event::timer(time, self.id, Cause::ProgramTimer, program.into()))
                 }
+                Command::EndRun => _ = self.ended_run_at.get_or_insert(now),
                 Command::Finish => (self.running, self.finished_at) = (self.running - 1, now),
             }
         }

@@ -29,6 +29,8 @@ pub(super) struct Port<'w> {
     index: u32,
     /// The earliest wake-up that is pending. Any other is stale.
     wake_at: Time,
+    /// Before this, the host cannot feed it another packet. ACKs and CNPs need no host.
+    pub data_after: Time,
     /// Masks of priorities.
     with_replies: u8,
     with_ready: u8,
@@ -47,6 +49,7 @@ impl<'w> Port<'w> {
             node,
             index,
             wake_at: Time::NEVER,
+            data_after: Time::ZERO,
             with_replies: 0,
             with_ready: 0,
             replies_ignore_pause,
@@ -62,8 +65,9 @@ impl<'w> Port<'w> {
     }
 
     #[inline]
-    fn eligible(&self) -> u8 {
-        self.with_replies & self.replies_allowed() | self.with_ready & !self.link.paused
+    fn eligible(&self, now: Time) -> u8 {
+        let fed = if self.data_after <= now { self.with_ready } else { 0 };
+        self.with_replies & self.replies_allowed() | fed & !self.link.paused
     }
 
     #[inline]
@@ -97,6 +101,9 @@ impl<'w> Port<'w> {
             return false;
         }
         self.wake_at = Time::NEVER;
+        if self.link.signal_due && self.link.busy_until <= now {
+            self.link.send_signal(now, agenda);
+        }
         let free = self.link.busy_until <= now;
         if !free {
             self.wake_if_ready(now, agenda);
@@ -114,10 +121,10 @@ impl<'w> Port<'w> {
             self.paced.pop();
             self.enlist(now, slot, &mut pairs[slot as usize]);
         }
-        if let Some(slot) = self.last_served.take() {
+        if let Some(slot) = self.last_served.take_if(|_| self.data_after <= now) {
             self.enlist(now, slot, &mut pairs[slot as usize]);
         }
-        let eligible = self.eligible();
+        let eligible = self.eligible(now);
         if eligible == 0 {
             return None;
         }
@@ -132,7 +139,7 @@ impl<'w> Port<'w> {
     /// Takes back a queue pair that has just started a packet and has another.
     #[inline]
     pub fn served(&mut self, now: Time, slot: u32, pair: &mut QueuePair) {
-        if pair.next_send(now) > self.link.busy_until {
+        if pair.next_send(now) > self.link.busy_until.max(self.data_after) {
             self.enlist(now, slot, pair);
         } else {
             self.last_served = Some(slot);
@@ -141,12 +148,14 @@ impl<'w> Port<'w> {
 
     #[inline]
     pub fn wake_if_ready(&mut self, now: Time, agenda: &mut impl Agenda) {
-        let due = if self.eligible() != 0 || self.last_served.is_some() || self.link.signal_due {
+        let due = if self.with_replies & self.replies_allowed() != 0 || self.link.signal_due {
             now
+        } else if self.with_ready & !self.link.paused != 0 || self.last_served.is_some() {
+            self.data_after
         } else {
-            self.paced.peek().map_or(Time::NEVER, |next| next.0.0.max(now))
+            self.paced.peek().map_or(Time::NEVER, |next| next.0.0.max(self.data_after))
         };
-        let time = due.max(self.link.busy_until);
+        let time = due.max(now).max(self.link.busy_until);
         if time < self.wake_at {
             self.wake_at = time;
             agenda.schedule(Event::timer(time, self.node, Cause::Transmit, self.index));

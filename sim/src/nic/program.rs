@@ -24,6 +24,7 @@ pub(super) enum Command {
     Post { endpoint: u32, message: Message },
     WakeAt(Time),
     Finish,
+    EndRun,
 }
 
 /// What a program can do. The host carries it out when the call returns.
@@ -54,5 +55,10 @@ impl Verbs {
     /// Call once. The run ends when every program has.
     pub fn finish(&mut self) {
         self.commands.push(Command::Finish);
+    }
+
+    /// Ends the run, whatever other programs are doing.
+    pub fn end_run(&mut self) {
+        self.commands.push(Command::EndRun);
     }
 }

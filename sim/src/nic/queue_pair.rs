@@ -31,6 +31,10 @@ pub(super) struct QueuePair<'w> {
     pub responder: Responder,
     pub controller: Controller<'w>,
     pub cnp_allowed_at: Time,
+    /// Receive buffers that Sends have filled and the host has yet to post again.
+    pub receives_used: u32,
+    /// Set by the host's own limits, and by a receiver that is not ready.
+    pub held_until: Time,
     pace: Pace,
 }
 
@@ -69,6 +73,8 @@ impl<'w> QueuePair<'w> {
             responder,
             controller: Controller::new(&profile.algorithm, spec.rate),
             cnp_allowed_at: Time::ZERO,
+            receives_used: 0,
+            held_until: Time::ZERO,
             pace: Pace { cap: profile.max_rate.map(ByteTime::at), ..Pace::default() },
         }
     }
@@ -78,11 +84,16 @@ impl<'w> QueuePair<'w> {
         self.requester.has_packet() || self.responder.has_packet()
     }
 
+    #[inline]
+    pub fn may_send(&self, now: Time) -> bool {
+        self.has_packet() && self.held_until <= now
+    }
+
     /// Makes the next packet, and sets when the one after may start. Requests and Read Responses take turns.
     #[inline]
     pub fn next_packet(&mut self, now: Time) -> Packet {
         let rules = &self.profile.reliability;
-        let responds = self.responder.has_packet() && (self.responds_next || !self.requester.has_packet());
+        let responds = !self.requester.has_packet() || (self.responds_next && self.responder.ready_at() <= now);
         self.responds_next = !responds;
         let mut packet =
             if responds { self.responder.next_packet(rules) } else { self.requester.next_packet(now, rules) };
@@ -90,7 +101,11 @@ impl<'w> QueuePair<'w> {
             packet.flags |= flag::ECN_CAPABLE;
         }
         let wire_bytes = u32::from(packet.length) + u32::from(rules.framing.gap);
-        let capped_until = now + self.pace.cap.map_or(Span::ZERO, |cap| cap.of(packet.payload()));
+        let capped_until = self.pace.cap.map_or(now, |cap| {
+            // A packet that had to wait for the port costs the flow none of its cap.
+            let (gap, due) = (cap.of(packet.payload()), self.pace.capped_until);
+            if self.pace.last_wire_bytes > 0 && due + gap > now { due + gap } else { now + gap }
+        });
         self.pace = Pace { capped_until, last_start: now, last_wire_bytes: wire_bytes, ..self.pace };
         self.controller.on_sent(now, wire_bytes);
         let due = self.set_pace(now);
@@ -117,12 +132,17 @@ impl<'w> QueuePair<'w> {
         due
     }
 
-    /// The time before which nothing may be sent. If it is later than `now`, ask again then.
+    /// The time before which its next packet may not start. If it is later than `now`, ask again then.
     #[inline]
     pub fn next_send(&mut self, now: Time) -> Time {
         if self.pace.provisional && self.pace.next_send <= now {
             self.set_pace(now);
         }
-        self.pace.next_send
+        let fetched = if self.responder.has_packet() && !self.requester.has_packet() {
+            self.responder.ready_at()
+        } else {
+            Time::ZERO
+        };
+        self.pace.next_send.max(self.held_until).max(fetched)
     }
 }

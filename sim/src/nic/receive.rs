@@ -1,7 +1,8 @@
 //! What a NIC does with an arriving packet.
 
-use super::Host;
+use super::pipeline::Errand;
 use super::port::Port;
+use super::{Host, HostPath};
 use crate::congestion::{CongestionControl, Notification};
 use crate::engine::{Agenda, Cause, Event};
 use crate::packet::{Kind, Packet, flag};
@@ -17,7 +18,10 @@ struct Outcome<'a, 'w, A> {
     port: &'a mut Port<'w>,
     agenda: &'a mut A,
     delivered: u64,
-    arrivals: &'a mut Vec<u64>,
+    arrivals: &'a mut Vec<Errand>,
+    path: Option<&'w HostPath>,
+    receives_used: &'a mut u32,
+    receive_depth: u32,
 }
 
 impl<A: Agenda> Replies for Outcome<'_, '_, A> {
@@ -35,7 +39,17 @@ impl<A: Agenda> Replies for Outcome<'_, '_, A> {
     }
 
     fn arrive(&mut self, last: &Packet) {
-        self.arrivals.push(last.word);
+        let send = last.kind == Kind::Send;
+        *self.receives_used += u32::from(send);
+        self.arrivals.push(Errand::Arrival { tag: last.word, send });
+    }
+
+    fn has_receive_buffer(&self) -> bool {
+        *self.receives_used < self.receive_depth
+    }
+
+    fn fetched_at(&self, bytes: u32, mtu: u32) -> Time {
+        self.path.map_or(self.now, |path| self.now + path.first_fetch(bytes, mtu))
     }
 }
 
@@ -61,6 +75,10 @@ impl Host<'_> {
         match packet.kind {
             Kind::Write | Kind::Send | Kind::ReadRequest => self.on_request(now, slot, packet, agenda),
             Kind::Ack => pair.requester.on_ack(now, packet, rules),
+            Kind::Nak if packet.has(flag::NOT_READY) => {
+                pair.held_until = now + rules.not_ready_delay;
+                pair.requester.on_not_ready(now, packet, rules);
+            }
             Kind::Nak => pair.requester.on_nak(now, packet, rules),
             Kind::ReadResponse => {
                 let bytes = pair.requester.on_read_response(now, packet, rules);
@@ -83,6 +101,9 @@ impl Host<'_> {
             agenda,
             delivered: 0,
             arrivals: &mut self.arrivals,
+            path: self.pipeline.as_ref().map(|pipeline| pipeline.path),
+            receives_used: &mut pair.receives_used,
+            receive_depth: pair.profile.receive_depth,
         };
         pair.responder.on_request(packet, &pair.profile.reliability, &mut outcome);
         let delivered = outcome.delivered;
@@ -104,12 +125,8 @@ impl Host<'_> {
     }
 
     fn report_arrivals(&mut self, now: Time, endpoint: u32, agenda: &mut impl Agenda) {
-        if let Some(program) = self.world.endpoints[endpoint as usize].program {
-            let endpoint = endpoint - self.first_endpoint;
-            for index in 0..self.arrivals.len() {
-                let tag = self.arrivals[index];
-                self.call(now, program, agenda, |program, verbs| program.on_arrival(verbs, endpoint, tag));
-            }
+        for index in 0..self.arrivals.len() {
+            self.convey(now, endpoint, self.arrivals[index], agenda);
         }
         self.arrivals.clear();
     }

@@ -13,6 +13,8 @@ pub enum DropCause {
     /// A lossy frame found no free cell.
     PoolFull,
     LinkLoss,
+    /// A NIC had no room, because its host takes packets too slowly.
+    ReceiveBuffer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

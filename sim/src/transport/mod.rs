@@ -15,7 +15,7 @@ use crate::wire::Framing;
 /// The largest message, as on ConnectX NICs. Longer transfers are cut into several.
 pub const MAX_MESSAGE: u32 = 1 << 30;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operation {
     Write,
     Read,
@@ -42,6 +42,10 @@ pub struct Reliability {
     pub ack_every: u32,
     pub ack_timeout: Span,
     pub retries: u8,
+    /// Reads that may be outstanding. Later messages wait behind the one that would exceed it.
+    pub max_reads: u32,
+    /// How long a sender waits for a receiver that had no buffer.
+    pub not_ready_delay: Span,
 }
 
 impl Reliability {
@@ -51,7 +55,7 @@ impl Reliability {
 }
 
 /// A work request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Message {
     pub operation: Operation,
     /// At most [`MAX_MESSAGE`].
@@ -60,4 +64,6 @@ pub struct Message {
     pub tag: u64,
     /// Promises that the connection will carry nothing more, so both NICs can free their state.
     pub last: bool,
+    /// Whether its completion costs an entry and a poll. The program hears of it either way, so that it can time it.
+    pub signaled: bool,
 }

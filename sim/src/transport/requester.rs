@@ -48,6 +48,9 @@ pub(crate) struct Requester {
     /// One past the highest sequence ever sent.
     sent: u64,
     posted: u64,
+    /// The limit on Reads lets everything below this go.
+    released: u64,
+    reads_released: u32,
     /// Everything below is done, and will never be sent again.
     settled: u64,
     /// The responder has every request below this.
@@ -72,11 +75,22 @@ impl Requester {
         if self.failed {
             self.fail();
         }
+        self.release(rules);
+    }
+
+    fn release(&mut self, rules: &Reliability) {
+        for posted in self.messages.range(self.index_of(self.released)..) {
+            if posted.is_read() && self.reads_released == rules.max_reads {
+                break;
+            }
+            self.reads_released += u32::from(posted.is_read());
+            self.released = posted.end;
+        }
     }
 
     #[inline]
     pub fn has_packet(&self) -> bool {
-        self.next < self.posted || self.repairs.as_ref().is_some_and(|repairs| !repairs.to_resend.is_empty())
+        self.next < self.released || self.repairs.as_ref().is_some_and(|repairs| !repairs.to_resend.is_empty())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -156,6 +170,13 @@ impl Requester {
         } else {
             self.go_back(now, rules);
         }
+    }
+
+    /// The peer is alive, so this uses no retry. The caller holds the queue pair back for the delay.
+    pub fn on_not_ready(&mut self, now: Time, packet: &Packet, rules: &Reliability) {
+        self.on_ack(now, packet, rules);
+        self.note_progress(now + rules.not_ready_delay, rules);
+        self.go_back(now, rules);
     }
 
     /// Returns the payload that this response puts in order.
@@ -239,11 +260,15 @@ impl Requester {
             }
             self.settled = posted.end;
             self.complete += 1;
+            self.reads_released -= u32::from(posted.is_read());
         }
         if self.settled == before {
             return;
         }
         self.note_progress(now, rules);
+        if self.released < self.posted {
+            self.release(rules);
+        }
         if self.next < self.settled {
             self.seek(self.settled);
         }
@@ -304,7 +329,7 @@ impl Requester {
     fn fail(&mut self) {
         self.failed = true;
         self.repairs = None;
-        (self.settled, self.sent) = (self.posted, self.posted);
+        (self.settled, self.sent, self.released) = (self.posted, self.posted, self.posted);
         self.seek(self.posted);
     }
 

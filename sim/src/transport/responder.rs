@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::ranges::Ranges;
 use super::{Recovery, Reliability};
 use crate::packet::{Kind, Packet, flag, unwrap_sequence};
+use crate::units::Time;
 
 /// Where a responder's decisions go.
 pub(crate) trait Replies {
@@ -15,12 +16,16 @@ pub(crate) trait Replies {
     fn deliver(&mut self, bytes: u64);
     /// The message that ends with this packet is whole, and so are all before it.
     fn arrive(&mut self, last: &Packet);
+    fn has_receive_buffer(&self) -> bool;
+    /// When the first response to a Read of this size can leave.
+    fn fetched_at(&self, bytes: u32, mtu: u32) -> Time;
 }
 
 struct ReadJob {
     sequences: Range<u64>,
     bytes_left: u64,
     flags: u16,
+    ready_at: Time,
 }
 
 #[derive(Default)]
@@ -62,12 +67,16 @@ impl Responder {
             self.forget_message();
         }
         if is_read && (sequence <= self.expected || rules.recovery == Recovery::Selective) {
-            self.start_read(sequence..end, packet, rules);
+            self.start_read(sequence..end, packet, out.fetched_at(packet.word as u32, rules.mtu), rules);
         }
         if sequence > self.expected {
             return self.on_gap(sequence..end, packet, rules, out);
         }
         if end > self.expected {
+            if packet.kind == Kind::Send && packet.has(flag::FIRST) && !out.has_receive_buffer() {
+                self.nak_sent = true;
+                return out.reply(rules.framing.packet(Kind::Nak, flag::NOT_READY, self.expected, 0, 0));
+            }
             self.accept(end, packet, rules, out);
         }
         if packet.has(flag::PROBE) {
@@ -146,8 +155,13 @@ impl Responder {
         }
     }
 
-    fn start_read(&mut self, sequences: Range<u64>, request: &Packet, rules: &Reliability) {
-        let job = ReadJob { sequences, bytes_left: request.word, flags: flag::FIRST | request.flags & flag::RESENT };
+    fn start_read(&mut self, sequences: Range<u64>, request: &Packet, ready_at: Time, rules: &Reliability) {
+        let job = ReadJob {
+            sequences,
+            bytes_left: request.word,
+            flags: flag::FIRST | request.flags & flag::RESENT,
+            ready_at,
+        };
         if rules.recovery != Recovery::Selective {
             // The requester has gone back, and will ask again for everything after this too.
             while self.reads.pop_back_if(|later| later.sequences.end > job.sequences.start).is_some() {}
@@ -162,6 +176,12 @@ impl Responder {
     #[inline]
     pub fn has_packet(&self) -> bool {
         !self.reads.is_empty()
+    }
+
+    /// When the next response's payload has been fetched.
+    #[inline]
+    pub fn ready_at(&self) -> Time {
+        self.reads.front().map_or(Time::NEVER, |job| job.ready_at)
     }
 
     /// Call only if [`Responder::has_packet`].

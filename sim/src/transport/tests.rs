@@ -34,6 +34,12 @@ impl Replies for Transcript {
     fn arrive(&mut self, last: &Packet) {
         self.arrived.push(last.word);
     }
+    fn has_receive_buffer(&self) -> bool {
+        true
+    }
+    fn fetched_at(&self, _: u32, _: u32) -> Time {
+        Time::ZERO
+    }
 }
 
 impl Transcript {
@@ -50,10 +56,12 @@ fn exchange(recovery: Recovery, messages: &[(Operation, u32)], mut loses: impl F
         ack_every: 4,
         ack_timeout: Span(200),
         retries: 7,
+        max_reads: 3,
+        not_ready_delay: Span::ZERO,
     };
     let (mut requester, mut responder, mut log) = (Requester::default(), Responder::default(), Transcript::default());
     for (tag, &(operation, bytes)) in (0..).zip(messages) {
-        requester.post(Message { operation, bytes, tag, last: false }, &rules);
+        requester.post(Message { operation, bytes, tag, last: false, signaled: true }, &rules);
     }
     let mut wire: VecDeque<(u64, Packet)> = VecDeque::new();
     for tick in 0..1_000_000 {

@@ -8,8 +8,7 @@ use super::{ETHERNET_RATES, Part};
 use crate::quantity::RATE;
 use crate::{InputError, Result};
 
-const FIGURES: [&str; 9] =
-    ["ports", "rate", "slower_ports", "transports", "pcie", "latency", "million_messages_per_s", "buffer", "watts"];
+const FIGURES: [&str; 7] = ["ports", "rate", "slower_ports", "transports", "latency", "buffer", "watts"];
 const MOST_PORTS: u64 = 1 << 20;
 
 /// What a part does not state is not limited.

@@ -1,9 +1,13 @@
 //! Keys for NICs, switches and their ports. A key with no default here takes it from the `model`.
 
+use super::{Limit, MessageRate, PcieSize, Slot};
 use crate::scenario::section::section;
 use crate::scenario::values::*;
 
 keywords!(RecoveryKind { GoBack0 = "go-back-0", GoBackN = "go-back-n", Selective = "selective", });
+
+/// A delay within one host.
+pub type Lag = Duration<0, { 1000 * MICROSECOND }>;
 
 section! {
     /// A key given here replaces the model's figure.
@@ -26,6 +30,58 @@ section! {
         acks_ignore_pause: Flag = "false",
         /// From a pause frame's arrival until the NIC obeys it.
         pause_response: Duration<0, SECOND>,
+        /// The NIC's sending and receiving pipelines together.
+        latency: Lag,
+        /// The slot as negotiated, which all the NIC's ports share.
+        pcie: Limit<Slot>,
+        /// The share of the slot that acknowledgements, credits and stalls leave for packets.
+        pcie_efficiency: Share,
+        /// The most data in a PCIe packet (MPS).
+        pcie_payload: PcieSize,
+        /// The most data that one PCIe read asks for (MRRS).
+        pcie_read_request: PcieSize,
+        /// PCIe reads that may be outstanding.
+        pcie_reads: Whole<1, 16_384>,
+        /// The round trip of a read from host memory. A write takes half.
+        pcie_latency: Lag,
+        /// From the start of a post until the NIC knows of it.
+        doorbell: Lag,
+        /// A Write or Send of up to this size travels in its descriptor, which saves two reads from memory.
+        max_inline: Bytes<0, 4096>,
+        /// The time to copy each 64 bytes of an inline descriptor after the first.
+        inline_block: Lag,
+        /// A packet is held for its size at this rate as it passes each NIC. Packets overlap, so it limits no throughput.
+        staging_rate: Limit<BitRate>,
+        /// A thread's time to post a Write. Each `[[traffic]]` has one thread on a host.
+        post_write: Lag,
+        /// The same for a Read.
+        post_read: Lag,
+        /// The same for a Send.
+        post_send: Lag,
+        /// The same for a receive buffer.
+        post_receive: Lag,
+        /// A thread's time to take one completion.
+        poll: Lag,
+        /// What a Send's arrival takes beyond a Write's.
+        receive_latency: Lag,
+        /// A queue pair is idle for this long after each message. Others can use the time.
+        message_gap: Lag,
+        /// The most messages from one queue pair.
+        qp_message_rate: Limit<MessageRate>,
+        /// The most messages from the whole NIC.
+        message_rate: Limit<MessageRate>,
+        /// The most payload in one queue pair's Read Responses.
+        read_rate: Limit<BitRate>,
+        /// The most payload into memory when PCIe's relaxed ordering is off, as in perftest's `write_lat`.
+        ordered_write_rate: Limit<BitRate>,
+        /// Reads in flight on one queue pair. A connection uses the smaller of its two ends'.
+        outstanding_reads: Limit<Whole<1, 65_536>>,
+        /// Receive buffers kept posted on each queue pair. A Send that finds none is refused, and tried again.
+        receive_depth: Whole<1, 1_000_000> = "512",
+        /// How long a refused Send waits. It is tried for ever.
+        rnr_delay: Duration<MICROSECOND, SECOND> = "\"640us\"",
+        /// What each port holds while it waits for PCIe. It pauses when only `pfc.headroom` is left, or else drops.
+        receive_buffer: Limit<Bytes<32_768>>,
     }
 }
 

@@ -3,11 +3,13 @@
 mod congestion;
 mod devices;
 mod fabric;
+mod host_values;
 mod traffic;
 
 pub use congestion::*;
 pub use devices::*;
 pub use fabric::*;
+pub use host_values::*;
 pub use traffic::*;
 
 use super::Selection;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rdmasim_topologies::text::TextFile;
 
 use super::Model;
-use crate::output::{Batch, folder_of};
+use crate::output::{Batch, folder_of, relative};
 use crate::scenario::{Source, to_text};
 use crate::{InputError, Result};
 
@@ -53,12 +53,3 @@ pub fn import(files: &[PathBuf], out: &Path) -> Result<Imported> {
 }
 
 const HEADING: &str = "# Written by `rdmasim import`.\n";
-
-/// `file` as seen from `folder`: relative if it lies below that folder or its parent, so that the two can move together.
-fn relative(file: &Path, folder: &Path) -> String {
-    let [file, folder] = [file, folder].map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
-    let beside =
-        folder.parent().filter(|parent| parent.parent().is_some()).and_then(|parent| file.strip_prefix(parent).ok());
-    let path = file.strip_prefix(&folder).map(Path::to_owned).ok().or(beside.map(|rest| Path::new("..").join(rest)));
-    path.unwrap_or(file).to_string_lossy().into_owned()
-}

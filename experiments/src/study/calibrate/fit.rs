@@ -1,0 +1,196 @@
+//! Fits a host to measured rows.
+//!
+//! The search runs on closed forms, which are cheap. Packets then show how far each closed form is off at the
+//! parameters found, and the search goes on with that allowed for. Every figure reported comes from packets.
+
+use std::sync::atomic::AtomicBool;
+
+use rayon::prelude::*;
+use rdmasim_sim::lone::Idle;
+use rdmasim_sim::setup::{Device, World};
+use rdmasim_sim::transport::Operation;
+
+use super::minimize::{Problem, loss};
+use super::parameters::{PARAMETERS, Parameter};
+use crate::fabric::figure;
+use crate::perftest::{Bench, Options, Quantity, Test};
+use crate::scenario::keys::Nic;
+use crate::scenario::values::Bytes;
+use crate::{InputError, Result};
+
+const ROUNDS: usize = 3;
+/// Packet-hops for a row that does not settle.
+const ROW_BUDGET: u64 = 300_000;
+/// The inline limits that perftest is known to use.
+const INLINE_LIMITS: [u64; 6] = [220, 0, 96, 48, 400, 912];
+/// A change must lower the summed error by this much to replace a figure that the part already has.
+const WORTH_A_CHANGE: f64 = 0.02;
+
+/// One measured row.
+#[derive(Clone, Debug)]
+pub struct Point {
+    pub test: Test,
+    pub options: Options,
+    pub bytes: u32,
+    /// Microseconds or Gb/s.
+    pub measured: f64,
+}
+
+#[derive(Clone)]
+pub struct Fit {
+    /// With the fitted hosts.
+    pub bench: Bench,
+    /// The keys that the data determined, and no other.
+    pub fitted: Nic,
+    pub undetermined: Vec<&'static str>,
+}
+
+/// What packets give for each point.
+pub fn simulate(bench: &Bench, points: &[Point], stop: &AtomicBool) -> Result<Vec<f64>> {
+    let value = |point: &Point| {
+        let measurement = bench.measure(&bench.case(point.test, &point.options, point.bytes), ROW_BUDGET, stop)?;
+        let why = measurement.cut_short.unwrap_or_default();
+        let failed =
+            || InputError::new(format!("the simulated {} did not finish at {} bytes: {why}", point.test, point.bytes));
+        measurement.row.map(|row| row.figures.value()).ok_or_else(failed)
+    };
+    points.par_iter().map(value).collect()
+}
+
+/// A bench whose hosts are being changed, with each point's connection ready for closed forms.
+struct Candidate<'a> {
+    bench: Bench,
+    sides: &'a [usize],
+    points: &'a [Point],
+    connections: Vec<(World, u32, crate::perftest::Plan)>,
+    /// For each point, what packets give over what the closed form gives.
+    corrections: Vec<f64>,
+}
+
+impl<'a> Candidate<'a> {
+    fn new(bench: Bench, sides: &'a [usize], points: &'a [Point]) -> Result<Candidate<'a>> {
+        let connect = |point: &Point| {
+            let case = bench.case(point.test, &point.options, point.bytes);
+            bench.set_up(&case, 0).map(|(setup, endpoint, _)| (setup.world, endpoint, case.plan))
+        };
+        let connections = points.iter().map(connect).collect::<Result<_>>()?;
+        Ok(Candidate { bench, sides, points, connections, corrections: vec![1.0; points.len()] })
+    }
+
+    fn change(&mut self, change: impl Fn(&mut Nic)) {
+        for &side in self.sides {
+            let mut nic = self.bench.nics[side].clone();
+            change(&mut nic);
+            let (host, profile) = (self.bench.hosts[side] as usize, nic.profile());
+            self.connections
+                .iter_mut()
+                .for_each(|(world, ..)| world.nodes[host].device = Device::Host(profile.clone()));
+            self.bench.replace_nic(side, nic);
+        }
+    }
+
+    fn closed_forms(&self) -> impl Iterator<Item = f64> {
+        self.points.iter().zip(&self.connections).map(|(point, (world, endpoint, plan))| {
+            let Test { operation, quantity } = point.test;
+            let idle = Idle::new(world, *endpoint, operation);
+            if quantity == Quantity::Latency {
+                return idle.delivery(point.bytes).total().micros()
+                    + if operation == Operation::Read { idle.poll().micros() } else { 0.0 };
+            }
+            let (trip, pairs) = (idle.round_trip(point.bytes).micros(), f64::from(plan.queue_pairs));
+            let spacing = idle.spacing(point.bytes, plan.cq_moderation, plan.queue_pairs).micros();
+            let (messages, batch) = (f64::from(plan.iterations) * pairs, f64::from(plan.cq_moderation));
+            let windowed = (trip + (batch - 1.0) * spacing) / f64::from(plan.tx_depth) / pairs;
+            let bits = 8.0 * f64::from(point.bytes) * messages * if plan.bidirectional { 2.0 } else { 1.0 };
+            bits / 1e3 / (trip + (messages - 1.0) * spacing.max(windowed))
+        })
+    }
+
+    fn errors(&mut self, values: &[f64]) -> Vec<f64> {
+        self.change(|nic| PARAMETERS.iter().zip(values).for_each(|(parameter, value)| parameter.set(nic, *value)));
+        let predicted = self.closed_forms().zip(&self.corrections).map(|(value, correction)| value * correction);
+        predicted.zip(self.points).map(|(value, point)| libm::log(value / point.measured)).collect()
+    }
+
+    fn solve<T>(&mut self, work: impl FnOnce(&mut Problem) -> T) -> T {
+        let (scales, most) = PARAMETERS.iter().map(|parameter| (parameter.scale, parameter.most)).unzip();
+        work(&mut Problem { errors: &mut |values| self.errors(values), scales, most })
+    }
+}
+
+/// Leaves at its `start` every parameter that the data can do without, and returns the others.
+fn prune(problem: &mut Problem, values: &mut Vec<f64>, start: &[f64]) -> Vec<usize> {
+    let mut free: Vec<usize> = (0..values.len()).collect();
+    for index in (0..values.len()).rev() {
+        if problem.distinguishable(values).contains(&index) {
+            continue;
+        }
+        let (mut without, others): (_, Vec<usize>) =
+            (values.clone(), free.iter().copied().filter(|other| *other != index).collect());
+        without[index] = start[index];
+        if values[index] == start[index]
+            || problem.descend(&mut without, &others) < problem.loss_at(values) + WORTH_A_CHANGE
+        {
+            (*values, free) = (without, others);
+        }
+    }
+    free
+}
+
+/// The limits worth trying: one for each way of dividing the rows that depend on it, the part's own first.
+fn inline_limits(own: u64, points: &[Point]) -> Vec<u64> {
+    let open = |point: &&Point| {
+        point.test.quantity == Quantity::Latency
+            && point.test.operation != Operation::Read
+            && point.options.inline.is_none()
+    };
+    let mut seen = std::collections::HashSet::new();
+    let is_new =
+        |limit: &u64| seen.insert(points.iter().filter(open).filter(|point| u64::from(point.bytes) <= *limit).count());
+    [own].into_iter().chain(INLINE_LIMITS).filter(is_new).collect()
+}
+
+/// `sides` are the ends of the bench to fit, with one profile: `[0, 1]`, `[0]` or `[1]`.
+pub fn fit(bench: &Bench, sides: &[usize], points: &[Point], stop: &AtomicBool) -> Result<Fit> {
+    let own = &bench.nics[sides[0]];
+    let start: Vec<f64> = PARAMETERS.iter().map(|parameter| parameter.get(own)).collect();
+    let own_limit = figure(own.max_inline).0;
+    let search = |limit: u64| {
+        let mut bench = bench.clone();
+        sides.iter().for_each(|&side| bench.nics[side].max_inline = Some(Bytes(limit)));
+        let (mut candidate, mut values) = (Candidate::new(bench, sides, points)?, start.clone());
+        let found = candidate.solve(|problem| problem.search(&mut values, &Vec::from_iter(0..start.len())));
+        Ok((found + if limit == own_limit { 0.0 } else { 5.0 * WORTH_A_CHANGE }, limit, candidate, values))
+    };
+    let searched = inline_limits(own_limit, points).into_par_iter().map(search).collect::<Result<Vec<_>>>()?;
+    let (_, limit, mut candidate, mut values) =
+        searched.into_iter().min_by(|one, other| one.0.total_cmp(&other.0)).expect("one limit is tried");
+    let free = candidate.solve(|problem| prune(problem, &mut values, &start));
+    let chosen = || free.iter().map(|&index| (index, &PARAMETERS[index] as &Parameter));
+
+    let mut best: Option<(f64, Fit)> = None;
+    for round in 1..=ROUNDS {
+        let mut fitted = Nic { max_inline: (limit != own_limit).then_some(Bytes(limit)), ..Nic::default() };
+        let write = |nic: &mut Nic| chosen().for_each(|(index, parameter)| parameter.set_rounded(nic, values[index]));
+        write(&mut fitted);
+        candidate.errors(&values);
+        candidate.change(write);
+        let simulated = simulate(&candidate.bench, points, stop)?;
+        let found = loss(
+            &simulated.iter().zip(points).map(|(value, point)| libm::log(value / point.measured)).collect::<Vec<_>>(),
+        );
+        if best.as_ref().is_none_or(|best| found < best.0) {
+            let left = PARAMETERS.iter().enumerate().filter(|(index, _)| !free.contains(index));
+            let undetermined = left.map(|(_, parameter)| parameter.key).collect();
+            best = Some((found, Fit { bench: candidate.bench.clone(), fitted, undetermined }));
+        }
+        candidate.corrections =
+            simulated.iter().zip(candidate.closed_forms()).map(|(packets, form)| packets / form).collect();
+        if round == ROUNDS
+            || candidate.solve(|problem| problem.descend(&mut values, &free)) > found - WORTH_A_CHANGE / 4.0
+        {
+            break;
+        }
+    }
+    Ok(best.expect("there is one round at least").1)
+}

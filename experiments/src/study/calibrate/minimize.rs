@@ -1,0 +1,142 @@
+//! Least absolute error over a few bounded parameters. Outliers pull on it no harder than any other point.
+
+/// An error below this counts by its square, which keeps the loss smooth.
+const SOFT: f64 = 0.003;
+const MOST_STEPS: usize = 30;
+
+pub(super) struct Problem<'a> {
+    /// The errors, as logarithms of ratios.
+    pub errors: &'a mut dyn FnMut(&[f64]) -> Vec<f64>,
+    /// For each parameter: a change that matters, and its largest value. The smallest is zero.
+    pub scales: Vec<f64>,
+    pub most: Vec<f64>,
+}
+
+pub(super) fn loss(errors: &[f64]) -> f64 {
+    errors.iter().map(|error| (error * error + SOFT * SOFT).sqrt()).sum()
+}
+
+fn dot(one: &[f64], other: &[f64]) -> f64 {
+    one.iter().zip(other).map(|(a, b)| a * b).sum()
+}
+
+/// Gaussian elimination on a positive definite system, whose rows end with the right-hand side.
+fn solve(mut rows: Vec<Vec<f64>>) -> Vec<f64> {
+    for pivot in 0..rows.len() {
+        let source: Vec<f64> = rows[pivot].iter().map(|cell| cell / rows[pivot][pivot]).collect();
+        for row in &mut rows {
+            let factor = row[pivot];
+            row.iter_mut().zip(&source).for_each(|(cell, source)| *cell -= factor * source);
+        }
+        rows[pivot] = source;
+    }
+    rows.iter().map(|row| row[row.len() - 1]).collect()
+}
+
+impl Problem<'_> {
+    pub fn loss_at(&mut self, at: &[f64]) -> f64 {
+        loss(&(self.errors)(at))
+    }
+
+    /// How each error moves for one `scale` of a parameter.
+    fn slopes(&mut self, at: &[f64], errors: &[f64], parameter: usize) -> Vec<f64> {
+        let mut moved = at.to_vec();
+        moved[parameter] += 0.01 * self.scales[parameter];
+        (self.errors)(&moved).iter().zip(errors).map(|(after, before)| (after - before) * 100.0).collect()
+    }
+
+    /// Levenberg-Marquardt on reweighted errors.
+    pub fn descend(&mut self, at: &mut Vec<f64>, free: &[usize]) -> f64 {
+        let (mut errors, mut damping) = ((self.errors)(at), 1e-2);
+        for _ in 0..MOST_STEPS {
+            let weights: Vec<f64> = errors.iter().map(|error| 1.0 / loss(&[*error])).collect();
+            let weigh =
+                |column: &[f64]| column.iter().zip(&weights).map(|(slope, weight)| slope * weight).collect::<Vec<_>>();
+            let mut columns: Vec<_> = free.iter().map(|&index| (index, self.slopes(at, &errors, index))).collect();
+            columns.retain(|(index, column)| at[*index] > 0.0 || dot(&weigh(column), &errors) < 0.0);
+            let equation = |(_, column): &(usize, Vec<f64>)| {
+                let weighted = weigh(column);
+                columns.iter().map(|other| dot(&weighted, &other.1)).chain([-dot(&weighted, &errors)]).collect()
+            };
+            let (system, before): (Vec<Vec<f64>>, _) = (columns.iter().map(equation).collect(), loss(&errors));
+            while damping < 1e5 {
+                let (mut damped, mut next) = (system.clone(), at.clone());
+                damped.iter_mut().enumerate().for_each(|(index, row)| row[index] += damping);
+                for (&(index, _), step) in columns.iter().zip(solve(damped)) {
+                    next[index] = (at[index] + step * self.scales[index]).clamp(0.0, self.most[index]);
+                }
+                let found = (self.errors)(&next);
+                if loss(&found) < before {
+                    (*at, errors, damping) = (next, found, damping / 10.0);
+                    break;
+                }
+                damping *= 10.0;
+            }
+            if loss(&errors) > before * (1.0 - 2e-4) {
+                break;
+            }
+        }
+        loss(&errors)
+    }
+
+    /// A limit that does not bind has no slope, so each parameter is also tried over its whole range.
+    fn scan(&mut self, at: &mut [f64], free: &[usize]) {
+        let mut best = self.loss_at(at);
+        for &index in free {
+            let mut trial = at.to_vec();
+            let values = std::iter::successors(Some(self.scales[index] / 16.0), |value| Some(value * 1.25));
+            for value in [0.0]
+                .into_iter()
+                .chain(values.take_while(|value| *value <= self.most[index].max(0.0)).collect::<Vec<_>>())
+            {
+                trial[index] = value;
+                let found = self.loss_at(&trial);
+                if found < best - SOFT / 10.0 {
+                    (best, at[index]) = (found, value);
+                }
+            }
+        }
+    }
+
+    pub fn search(&mut self, at: &mut Vec<f64>, free: &[usize]) -> f64 {
+        let mut best = self.descend(at, free);
+        for _ in 0..4 {
+            self.scan(at, free);
+            let found = self.descend(at, free);
+            if std::mem::replace(&mut best, found) - found < SOFT {
+                break;
+            }
+        }
+        best
+    }
+
+    /// The parameters that move some error in a way that no earlier one does.
+    pub fn distinguishable(&mut self, at: &[f64]) -> Vec<usize> {
+        let (errors, mut basis) = ((self.errors)(at), Vec::<Vec<f64>>::new());
+        let is_new = |&index: &usize| {
+            let mut column = self.slopes(at, &errors, index);
+            let whole = dot(&column, &column).sqrt();
+            for known in &basis {
+                let share = dot(&column, known);
+                column.iter_mut().zip(known).for_each(|(cell, known)| *cell -= share * known);
+            }
+            let length = dot(&column, &column).sqrt();
+            let is_new = length > 0.01 && length > 0.05 * whole;
+            basis.extend(is_new.then(|| column.iter().map(|cell| cell / length).collect()));
+            is_new
+        };
+        (0..at.len()).filter(is_new).collect()
+    }
+}
+
+#[test]
+fn a_line_with_a_ceiling_is_found_despite_an_outlier() {
+    let model = |at: &[f64], x: f64| (at[0] + at[1] * x).max(at[2]);
+    let measured = |x: f64| model(&[10.0, 2.0, 19.0], x) * if x == 12.0 { 3.0 } else { 1.0 };
+    let errors = &mut |at: &[f64]| (0..20).map(f64::from).map(|x| (model(at, x) / measured(x)).ln()).collect();
+    let (mut problem, mut at) =
+        (Problem { errors, scales: vec![5.0, 1.0, 5.0, 1.0], most: vec![100.0; 4] }, vec![1.0, 1.0, 0.0, 7.0]);
+    problem.search(&mut at, &[0, 1, 2, 3]);
+    assert!(at.iter().zip([10.0, 2.0, 19.0, 7.0]).all(|(found, wanted)| (found / wanted - 1.0).abs() < 0.01), "{at:?}");
+    assert_eq!(problem.distinguishable(&at), [0, 1, 2]);
+}

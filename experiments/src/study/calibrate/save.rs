@@ -1,0 +1,154 @@
+//! The fitted scenario, and the report beside it.
+
+use std::path::{Path, PathBuf};
+
+use rdmasim_topologies::quantity::{SIZE, three_figures};
+use rdmasim_topologies::text::TextFile;
+use toml::{Table, Value};
+
+use super::{Calibration, Comparison};
+use crate::output::{Batch, folder_of, relative};
+use crate::perftest::{Bench, Quantity};
+use crate::report::{Axis, Block, Chart, Page, Series, Unit};
+use crate::scenario::keys::{Nic, Override};
+use crate::scenario::values::{List, Text};
+use crate::scenario::{Source, from_table, to_table, to_text};
+use crate::{InputError, Result};
+
+const HEADING: &str = "# Written by `rdmasim calibrate`.\n";
+const BASIS: &str = "Fitted to an idle pair of hosts. Behaviour under congestion is unvalidated.";
+/// The keys that may name a file.
+const PATH_KEYS: [&str; 5] = ["path", "sizes", "model", "cable", "fec"];
+
+/// Where a calibration goes, checked before the fit starts.
+pub struct Destination {
+    pub scenario: PathBuf,
+    pub report: PathBuf,
+    batch: Batch,
+}
+
+impl Destination {
+    pub fn claim(out: &Path, source: &Source, bench: &Bench, measurements: &[PathBuf]) -> Result<Destination> {
+        let named = bench.inputs.files.iter().map(|input| input.path.as_path());
+        let batch =
+            Batch::sparing(source.path().into_iter().chain(named).chain(measurements.iter().map(PathBuf::as_path)));
+        let (scenario, mut report) = (out.to_owned(), out.with_extension("html"));
+        if report == scenario {
+            report.add_extension("html");
+        }
+        for (path, mark) in [(&scenario, HEADING), (&report, BASIS)] {
+            batch.check(path)?;
+            if path.exists() && !TextFile::read(path).is_ok_and(|old| old.text.is_empty() || old.text.contains(mark)) {
+                let error =
+                    InputError::new(format!("{} exists, and is not from an earlier calibration", path.display()));
+                return Err(error.fix("choose another name with --out"));
+            }
+        }
+        Ok(Destination { scenario, report, batch })
+    }
+
+    pub fn save(mut self, calibration: &Calibration, source: &Source, bench: &Bench) -> Result<()> {
+        let mut scenario = source.scenario()?;
+        scenario.format = Some(scenario.format());
+        let layers = &bench.fabric.layers;
+        if calibration.hosts.len() == 2 && bench.hosts.iter().all(|host| layers.node_layer(*host) == 0) {
+            let mut keys = to_table(&Nic { model: layers.base().nic.model.clone(), ..Nic::default() });
+            keys.extend(to_table(&scenario.nic.unwrap_or_default()).into_iter().chain(to_table(&calibration.fitted)));
+            scenario.nic = Some(from_table(keys)?);
+        } else {
+            let nodes = Some(List(calibration.hosts.iter().cloned().map(Text).collect()));
+            scenario.r#override.get_or_insert_default().push(Override {
+                nodes,
+                nic: Some(calibration.fitted.clone()),
+                ..Override::default()
+            });
+        }
+        let (mut keys, from) = (to_table(&scenario), source.path().map_or(Path::new("."), folder_of));
+        move_paths(&mut keys, from, folder_of(&self.scenario));
+        let comments: String = calibration.verdict.iter().map(|sentence| format!("# {sentence}\n")).collect();
+        self.batch.add_text(self.scenario, &format!("{HEADING}{comments}\n{}", to_text(&keys)))?;
+        self.batch.add_text(self.report, &calibration.page().html())?;
+        self.batch.commit()
+    }
+}
+
+/// Paths are relative to the file that names them.
+fn move_paths(keys: &mut Table, from: &Path, to: &Path) {
+    for (key, value) in keys {
+        match value {
+            Value::String(path) if PATH_KEYS.contains(&key.as_str()) && from.join(&*path).is_file() => {
+                let moved = relative(&from.join(&*path), to);
+                *path = if moved.contains(['.', '/', '\\']) { moved } else { format!("./{moved}") };
+            }
+            Value::Table(inner) => move_paths(inner, from, to),
+            Value::Array(items) => {
+                items.iter_mut().filter_map(Value::as_table_mut).for_each(|inner| move_paths(inner, from, to))
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Calibration {
+    /// Each fitted key, with its figure before and after.
+    pub fn changes(&self) -> Vec<Vec<String>> {
+        let (before, show) =
+            (to_table(&self.before), |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned));
+        to_table(&self.fitted)
+            .iter()
+            .map(|(key, value)| vec![format!("nic.{key}"), show(&before[key]), show(value)])
+            .collect()
+    }
+
+    fn chart(&self, quantity: Quantity) -> Option<Block> {
+        let points = || self.points.iter().filter(|point| point.test.quantity == quantity);
+        let mut sweeps: Vec<String> = points().map(Comparison::sweep).collect();
+        sweeps.sort();
+        sweeps.dedup();
+        let (y, scale) = match quantity {
+            Quantity::Latency => (Axis::log("latency", Unit::Picoseconds), 1e6),
+            Quantity::Bandwidth => (Axis::linear("bandwidth", Unit::BitsPerSecond), 1e9),
+        };
+        let series = sweeps.iter().enumerate().flat_map(|(look, sweep)| {
+            let of = |value: fn(&Comparison) -> f64| {
+                points()
+                    .filter(|point| point.sweep() == *sweep)
+                    .map(move |point| (point.bytes.into(), value(point) * scale))
+            };
+            [
+                Series::points(sweep, of(|point| point.measured)).look(look),
+                Series::line("", of(|point| point.simulated)).look(look).dashed(),
+            ]
+        });
+        let chart = Chart::new(Axis::log("message size", Unit::BinaryBytes), y).with(series).height(300);
+        (!sweeps.is_empty()).then(|| chart.figure("Points are measured, and dashed lines simulated."))
+    }
+
+    fn page(&self) -> Page {
+        let percent = |share: f64| format!("{:+.1}%", share * 100.0);
+        let row = |point: &Comparison| {
+            let unit = if point.test.quantity == Quantity::Latency { "us" } else { "Gb/s" };
+            let [measured, simulated] =
+                [point.measured, point.simulated].map(|value| format!("{} {unit}", three_figures(value)));
+            let held_back = point.held_back_error.map_or(String::new(), percent);
+            vec![point.sweep(), SIZE.write(point.bytes.into()), measured, simulated, percent(point.error), held_back]
+        };
+        let table = |points: &[Comparison]| {
+            Block::table(
+                &["test", "size", "measured", "simulated", "error", "when held back"],
+                1,
+                points.iter().map(row),
+            )
+        };
+        let mut page = Page::new(format!("Calibration of {}", self.hosts.join(" and ")), self.verdict.clone(), BASIS);
+        page.section(
+            "Measured against simulated",
+            [Quantity::Latency, Quantity::Bandwidth].into_iter().filter_map(|quantity| self.chart(quantity)),
+        )
+        .section("Parameters", [Block::table(&["key", "before", "fitted"], 1, self.changes())])
+        .section("Unexplained points", (!self.unexplained.is_empty()).then(|| table(&self.unexplained)))
+        .section("Notes", self.notes.iter().map(Block::paragraph))
+        .section("All points", [Block::details(format!("{} rows", self.points.len()), [table(&self.points)])]);
+        page
+    }
+}

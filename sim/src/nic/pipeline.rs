@@ -1,0 +1,229 @@
+//! A real host's delays and limits at work. An ideal NIC has no pipeline, and pays nothing for this one.
+//!
+//! A NIC fetches ahead of its port, so a message waits out the fetch's latency once, before its first packet. After
+//! that PCIe only spaces the packets.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::receive_buffer::ReceiveBuffer;
+use super::{Host, HostPath};
+use crate::engine::{Agenda, Cause, Event};
+use crate::packet::{Kind, Packet};
+use crate::probes::DropCause;
+use crate::setup::World;
+use crate::transport::{Message, Operation};
+use crate::units::{Span, Time};
+
+/// Something on its way between a program and the NIC.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Errand {
+    Post(Message),
+    Completion(Message, bool),
+    Arrival {
+        tag: u64,
+        send: bool,
+    },
+    /// A receive buffer is ready again.
+    Repost,
+}
+
+/// Each program has one. One more serves the endpoints that have no program.
+#[derive(Clone, Copy, Default)]
+struct Thread {
+    busy_until: Time,
+    /// A thread's messages reach the NIC in order, and so do its notices.
+    launched_at: Time,
+    noticed_at: Time,
+}
+
+pub(super) struct Pipeline<'w> {
+    pub path: &'w HostPath,
+    threads: Vec<Thread>,
+    /// When each is due, its place among equals, and its endpoint.
+    errands: BinaryHeap<Reverse<(Time, u64, u32, Errand)>>,
+    errands_made: u64,
+    buffer: ReceiveBuffer,
+    /// When PCIe towards the host is next free.
+    store_free_at: Time,
+    /// When all that has been received has passed through the NIC.
+    staged_at: Time,
+}
+
+impl<'w> Pipeline<'w> {
+    pub fn new(world: &World, host: u32, path: &'w HostPath, programs: usize) -> Pipeline<'w> {
+        let headrooms = world.nodes[host as usize].ports.iter().map(|port| world.profile_of(port).ingress.headroom);
+        Pipeline {
+            path,
+            threads: vec![Thread::default(); programs + 1],
+            errands: BinaryHeap::new(),
+            errands_made: 0,
+            buffer: ReceiveBuffer::new(path.receive_buffer, headrooms),
+            store_free_at: Time::ZERO,
+            staged_at: Time::ZERO,
+        }
+    }
+
+    fn thread(&mut self, program: Option<u16>) -> &mut Thread {
+        let last = self.threads.len() - 1;
+        &mut self.threads[program.map_or(last, usize::from)]
+    }
+
+    /// Gives a thread work, and returns when it starts on it.
+    fn occupy(&mut self, now: Time, program: Option<u16>, work: Span) -> Time {
+        let thread = self.thread(program);
+        let start = now.max(thread.busy_until);
+        thread.busy_until = start + work;
+        start
+    }
+
+    #[inline]
+    fn occupy_pcie(&mut self, now: Time, time: Span) {
+        self.store_free_at = self.store_free_at.max(now) + time;
+    }
+
+    fn send_off(&mut self, due: Time, host: u32, endpoint: u32, errand: Errand, agenda: &mut impl Agenda) {
+        self.errands_made += 1;
+        self.errands.push(Reverse((due, self.errands_made, endpoint, errand)));
+        agenda.schedule(Event::timer(due, host, Cause::Errand, 0));
+    }
+}
+
+impl Host<'_> {
+    /// Carries a post, a completion or an arrival to the other side: at once, unless there is a pipeline.
+    pub(super) fn convey(&mut self, now: Time, endpoint: u32, errand: Errand, agenda: &mut impl Agenda) {
+        let Some(pipeline) = &mut self.pipeline else { return self.carry_out(now, endpoint, errand, agenda) };
+        let (path, end) = (pipeline.path, &self.world.endpoints[endpoint as usize]);
+        let (from, sends, entry) = match errand {
+            Errand::Post(Message { operation, bytes, .. }) => {
+                let profile = &self.world.connection_profiles[end.profile as usize];
+                let launch = path.launch(operation, bytes, profile.inline_limit, profile.reliability.mtu);
+                let start = pipeline.occupy(now, end.program, path.post[operation as usize] + launch.inline_copy);
+                let thread = pipeline.thread(end.program);
+                thread.launched_at = thread.launched_at.max(start + launch.total());
+                let due = thread.launched_at;
+                return pipeline.send_off(due, self.id, endpoint, errand, agenda);
+            }
+            Errand::Repost => {
+                let due =
+                    pipeline.occupy(now, end.program, path.poll + path.post_receive) + path.poll + path.post_receive;
+                return pipeline.send_off(due, self.id, endpoint, errand, agenda);
+            }
+            Errand::Completion(Message { operation: Operation::Read, signaled, .. }, _) => {
+                (pipeline.staged_at, false, signaled)
+            }
+            Errand::Completion(message, _) => (now, false, message.signaled),
+            Errand::Arrival { send: false, .. } if end.program.is_none() => return,
+            Errand::Arrival { send, .. } => (pipeline.staged_at, send, send),
+        };
+        if entry {
+            pipeline.occupy_pcie(now, path.completion_store_time());
+        }
+        let thread = pipeline.thread(end.program);
+        thread.noticed_at = thread.noticed_at.max(from.max(now) + path.notice(sends));
+        let due = thread.noticed_at;
+        pipeline.send_off(due, self.id, endpoint, errand, agenda);
+    }
+
+    pub(super) fn on_errand(&mut self, now: Time, agenda: &mut impl Agenda) {
+        while let Some(pipeline) = &mut self.pipeline
+            && let Some(&Reverse((due, _, endpoint, errand))) = pipeline.errands.peek()
+            && due <= now
+        {
+            pipeline.errands.pop();
+            match errand {
+                Errand::Completion(message, _) if message.signaled => {
+                    pipeline.occupy(now, self.world.endpoints[endpoint as usize].program, pipeline.path.poll);
+                }
+                _ => {}
+            }
+            self.carry_out(now, endpoint, errand, agenda);
+        }
+    }
+
+    fn carry_out(&mut self, now: Time, endpoint: u32, errand: Errand, agenda: &mut impl Agenda) {
+        let (program, own) = (self.world.endpoints[endpoint as usize].program, endpoint - self.first_endpoint);
+        match (errand, program) {
+            (Errand::Post(message), _) => self.post(now, endpoint, message, agenda),
+            (Errand::Repost, _) => {
+                if let Some(slot) = self.slot_if_open(endpoint) {
+                    let used = &mut self.pairs[slot as usize].receives_used;
+                    *used = used.saturating_sub(1);
+                }
+            }
+            (Errand::Completion(message, succeeded), Some(program)) => {
+                self.call(now, program, agenda, |program, verbs| program.on_completion(verbs, own, message, succeeded));
+            }
+            (Errand::Arrival { tag, .. }, Some(program)) => {
+                self.call(now, program, agenda, |program, verbs| program.on_arrival(verbs, own, tag));
+            }
+            (_, None) => {}
+        }
+        if let Errand::Arrival { send: true, .. } = errand {
+            self.convey(now, endpoint, Errand::Repost, agenda);
+        }
+    }
+
+    /// Charges PCIe and the NIC's engines for a packet that a queue pair has just started.
+    #[inline]
+    pub(super) fn charge_sent(&mut self, now: Time, slot: u32, packet: &Packet) {
+        let Some(pipeline) = &mut self.pipeline else { return };
+        let pair = &mut self.pairs[slot as usize];
+        let cost = pipeline.path.send_cost(packet, self.ports[pair.port as usize].link.busy_until - now);
+        pipeline.occupy_pcie(now, cost.requests);
+        pair.held_until = now + cost.pair;
+        self.ports.iter_mut().for_each(|port| port.data_after = now + cost.nic);
+    }
+
+    /// Whether the host can take this packet now. If not, it waits in the receive buffer or is dropped.
+    #[inline]
+    pub(super) fn takes_at_once(&mut self, now: Time, port: u32, packet: &Packet, agenda: &mut impl Agenda) -> bool {
+        let Some(pipeline) = &mut self.pipeline else { return true };
+        if !packet.kind.is_data() && packet.kind != Kind::ReadRequest {
+            return true;
+        }
+        if pipeline.buffer.is_empty() && pipeline.store_free_at <= now {
+            self.store(now, packet);
+            return true;
+        }
+        let (profile, was_empty) = (self.world.profile_of(self.world.port(self.id, port)), pipeline.buffer.is_empty());
+        let priority = profile.classifier.priority(packet.marking);
+        let protected = if profile.global_pause { profile.lossless } else { profile.lossless & 1 << priority };
+        let admission = pipeline.buffer.push(port, *packet, protected);
+        if admission.admitted && was_empty {
+            agenda.schedule(Event::timer(pipeline.store_free_at, self.id, Cause::Drain, 0));
+        }
+        let port = &mut self.ports[port as usize];
+        if !admission.admitted {
+            port.link.count_drop(DropCause::ReceiveBuffer, priority);
+        }
+        if let Some(priorities) = admission.pausing {
+            port.link.request_pause(now, priorities);
+            port.wake_if_ready(now, agenda);
+        }
+        false
+    }
+
+    #[inline]
+    fn store(&mut self, now: Time, packet: &Packet) {
+        let Some(pipeline) = &mut self.pipeline else { return };
+        let ordered = pipeline.path.ordered_store.is_some() && self.world.connection(packet.endpoint).ordered_writes;
+        pipeline.occupy_pcie(now, pipeline.path.store_time(packet.payload(), ordered));
+        pipeline.staged_at = pipeline.staged_at.max(now + pipeline.path.staging_time(packet.payload()));
+    }
+
+    pub(super) fn on_drain(&mut self, now: Time, agenda: &mut impl Agenda) {
+        while let Some(pipeline) = self.pipeline.as_mut().filter(|pipeline| !pipeline.buffer.is_empty()) {
+            if pipeline.store_free_at > now {
+                return agenda.schedule(Event::timer(pipeline.store_free_at, self.id, Cause::Drain, 0));
+            }
+            let Some((packet, port, resumes)) = pipeline.buffer.pop() else { return };
+            if resumes {
+                self.ports[port as usize].link.request_pause(now, 0);
+                self.ports[port as usize].wake_if_ready(now, agenda);
+            }
+            self.store(now, &packet);
+            self.on_frame(now, &packet, agenda);
+        }
+    }
+}
