@@ -35,29 +35,30 @@ pub(super) fn shade_of(share: f64) -> usize {
 }
 
 /// A colour with a marker. There are seven of one and six of the other, so 42 looks differ.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Look(pub usize);
 
 impl Look {
-    /// Black, for what went wrong.
-    pub const CROSS: Look = Look(41);
+    /// Kept for what went wrong.
+    pub const CROSS: Look = Look(usize::MAX);
 
     pub fn colour(self) -> RGBColor {
-        PALETTE[self.0 % PALETTE.len()]
+        if self == Look::CROSS { INK } else { PALETTE[self.0 % PALETTE.len()] }
     }
 
     pub fn mark(self, canvas: &mut Canvas, (x, y): Point) {
         let place = |&(right, down): &Point| (x + right, y + down);
+        if self == Look::CROSS {
+            let cross = [(-4.0, -4.0), (4.0, 4.0), (0.0, 0.0), (4.0, -4.0), (-4.0, 4.0)];
+            return canvas.line(cross.iter().map(place), Stroke::solid(self.colour(), 2.0));
+        }
         let corners: &[Point] = match self.0 % 6 {
             0 => return canvas.disc((x, y), 3.5, self.colour()),
             1 => &[(0.0, -5.0), (4.5, 3.5), (-4.5, 3.5)],
             2 => &[(-3.5, -3.5), (3.5, -3.5), (3.5, 3.5), (-3.5, 3.5)],
             3 => &[(0.0, -5.0), (5.0, 0.0), (0.0, 5.0), (-5.0, 0.0)],
             4 => &[(0.0, 5.0), (4.5, -3.5), (-4.5, -3.5)],
-            _ => {
-                let cross = [(-4.0, -4.0), (4.0, 4.0), (0.0, 0.0), (4.0, -4.0), (-4.0, 4.0)];
-                return canvas.line(cross.iter().map(place), Stroke::solid(self.colour(), 2.0));
-            }
+            _ => &[(-4.0, -4.5), (4.0, -4.5), (-4.0, 4.5), (4.0, 4.5)],
         };
         canvas.polygon(corners.iter().map(place), self.colour());
     }

@@ -43,7 +43,10 @@ pub(super) fn completion(run: &Run) -> Vec<Block> {
     let total = counted(flows.len() as u64, "flow");
     let mut note = match failed + unfinished {
         0 => format!("Of {total}, none failed or was left unfinished."),
-        _ => format!("Of {total}, {completed} completed, {failed} failed and {unfinished} did not finish."),
+        _ => {
+            let [completed, failed, unfinished] = [completed, failed, unfinished].map(|n| Unit::Count.write(n as f64));
+            format!("Of {total}, {completed} completed, {failed} failed and {unfinished} did not finish.")
+        }
     };
     if sized > flows.len() {
         note += &format!(" Left out for starting in the warm-up: {}.", counted((sized - flows.len()) as u64, "flow"));

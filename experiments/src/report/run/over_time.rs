@@ -61,6 +61,17 @@ fn late_start(run: &Run) -> &'static str {
     }
 }
 
+/// The last step ends with the run. It can be so short that one packet in it would look faster than its link.
+fn join_last_step(samples: &mut Vec<Sample>) {
+    if let [.., before, last] = &mut samples[..] {
+        let [whole, part] = [&*before, &*last].map(|sample| (sample.end - sample.start).0 as f64);
+        if part < whole {
+            (before.gbps, before.end) = ((before.gbps * whole + last.gbps * part) / (whole + part), last.end);
+            samples.pop();
+        }
+    }
+}
+
 pub(super) fn throughput(run: &Run, timeline: &[Line]) -> Block {
     let mut sums: Vec<Vec<Sample>> = Vec::new();
     for (traffic, line) in timeline.iter().filter(|line| line.scope == Scope::Traffic).enumerate() {
@@ -69,6 +80,7 @@ pub(super) fn throughput(run: &Run, timeline: &[Line]) -> Block {
             None => sums.push(line.samples.clone()),
         }
     }
+    sums.iter_mut().for_each(join_last_step);
     let series = series_names(run).into_iter().zip(sums).map(|(name, sum)| steps(&name, &sum, |at| at.gbps * 1e9));
     chart(run, Axis::linear("Goodput", Unit::BitsPerSecond))
         .with(series)
