@@ -82,9 +82,11 @@ pub(super) fn throughput(run: &Run, timeline: &[Line]) -> Block {
     }
     sums.iter_mut().for_each(join_last_step);
     let series = series_names(run).into_iter().zip(sums).map(|(name, sum)| steps(&name, &sum, |at| at.gbps * 1e9));
-    chart(run, Axis::linear("Goodput", Unit::BitsPerSecond))
-        .with(series)
-        .figure(format!("Payload delivered in order, over all flows of each traffic, in steps of {}.", interval(run)))
+    chart(run, Axis::linear("Goodput", Unit::BitsPerSecond)).with(series).figure(format!(
+        "Payload delivered in order, over all flows of each traffic, in steps of {}. A packet counts whole \
+         in the step in which it is delivered.",
+        interval(run)
+    ))
 }
 
 pub(super) fn queues(run: &Run, timeline: &[Line], worst: PortResult) -> Vec<Block> {
