@@ -54,6 +54,8 @@ struct Reader<'a> {
     short_row: Option<(Vec<Number>, Line<'a>)>,
     /// The `results` of the JSON form, so far.
     results: Option<(Layout, Vec<Number>, Line<'a>)>,
+    /// Whether they come before `test_info`, as they do once a tool has sorted the keys.
+    results_lead: Option<bool>,
     saw_a_run: bool,
     first_failure: Option<Line<'a>>,
     first_refusal: Option<InputError>,
@@ -68,6 +70,7 @@ impl<'a> Reader<'a> {
             headings: None,
             short_row: None,
             results: None,
+            results_lead: None,
             saw_a_run: false,
             first_failure: None,
             first_refusal: None,
@@ -103,7 +106,9 @@ impl<'a> Reader<'a> {
             } else if word.ends_with("test")
                 && let Some((name, bidirectional)) = Name::of_title(&words[..=at])
             {
-                self.end_results();
+                if !(word.contains('_') && *self.results_lead.get_or_insert(self.results.is_some())) {
+                    self.end_results();
+                }
                 let is_followed_by_header = words.get(at + 1).is_some_and(|next| next.starts_with("dual"));
                 if word.contains('_') || is_followed_by_header || at + 1 == words.len() {
                     self.saw_a_run = true;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::words::leading_count;
+use super::words::{bare, leading_count};
 
 macro_rules! settings {
     ($($(#[$doc:meta])* $name:ident: $kind:ty,)+) => {
@@ -57,7 +57,8 @@ settings! {
 impl Settings {
     /// Takes one `name : value` of a header, text or JSON. `name` is bare. False for a name that is not ours.
     pub(super) fn state(&mut self, name: &str, value: &str) -> bool {
-        let (count, keyword) = (leading_count(value), || Some(super::words::bare(value).to_uppercase()));
+        let count = leading_count(value);
+        let keyword = || Some(bare(value).to_uppercase()).filter(|word| !word.is_empty() && word != "NULL");
         let positive = count.filter(|count| *count > 0);
         match name {
             "numberofqps" => self.queue_pairs = positive,

@@ -76,6 +76,7 @@ fn a_table_reads_alike_however_it_was_pasted() {
 
 #[test]
 fn the_headings_and_the_names_decide_what_a_table_is() {
+    let sorted = |json: &str| json.lines().rev().collect::<String>();
     let timed = " #bytes #iterations t_avg[usec] tps average\n 2 900000 1.11 450000.50";
     let (latency, bandwidth) = (format!("{LATENCY}\n{LATENCY_ROWS}"), format!("{BW}\n{BW_ROWS}"));
     for (text, expected) in [
@@ -92,6 +93,9 @@ fn the_headings_and_the_names_decide_what_a_table_is() {
         (format!("{latency}\n{LATENCY_ROWS}"), "? 2=1.20 4096=2.50; ? 2=1.20 4096=2.50"),
         (format!("{BW}\n 64 9 0.00 61.04 1.000000\n 64 9 0.00 122.07 2.000000"), "? 64=0.51 64=1.02"),
         (JSON.into(), "read_bw 65536=41.94"),
+        (JSON.replace("65536", "65536.0"), "read_bw 65536=41.94"),
+        (sorted(JSON) + &sorted(&JSON.replace("Read", "Send")), "read_bw 65536=41.94; send_bw 65536=41.94"),
+        (JSON.to_owned() + &JSON.replace("Read", "Send"), "read_bw 65536=41.94; send_bw 65536=41.94"),
         (JSON.replace('"', "").replace(", ", ",\n"), "read_bw 65536=41.94"),
         (JSON.replace("41.94", "5000.00"), "read_bw 65536=41.94"),
         (

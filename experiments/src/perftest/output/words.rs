@@ -18,7 +18,7 @@ impl Number {
     }
 
     pub fn whole(self) -> Option<u64> {
-        (self.decimals == 0).then_some(self.value as u64)
+        (self.value.fract() == 0.0).then_some(self.value as u64)
     }
 
     /// Half of the last digit. perftest prints two decimals or more, so fewer mean that zeros were trimmed.
