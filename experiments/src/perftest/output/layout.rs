@@ -1,10 +1,11 @@
 //! Which columns a table has, and what a row of them means.
 
 use super::words::{Number, bare};
-use super::{Reading, Row};
+use super::{GBPS_PER_MIB_PER_S, Reading, Row};
 use crate::perftest::Quantity;
 
-const GBPS_PER_MIB_PER_S: f64 = 8.0 * 1_048_576.0 / 1e9;
+/// No layout has more.
+const MOST_COLUMNS: usize = 16;
 /// Verbs allow no larger message.
 const MAX_MESSAGE_BYTES: u64 = 1 << 31;
 
@@ -57,16 +58,19 @@ impl Column {
 impl Layout {
     pub fn begins(words: &[String]) -> bool {
         let is = |at: usize, names: &[&str]| words.get(at).is_some_and(|word| names.contains(&bare(word).as_str()));
+        // An author who abridges a table often drops its iterations.
         words[0].ends_with("bytes") && is(1, &["iterations", "sl"])
+            || words[0].ends_with("#bytes") && words.get(1).is_some_and(|word| word == "bw" || word.starts_with("t_"))
     }
 
     /// Takes the headings that `words` begins with, and says how many words they were.
     pub fn extend(&mut self, words: &[String]) -> usize {
         for (at, word) in words.iter().enumerate() {
-            let (name, unit) = word.split_once('[').unwrap_or((word, ""));
+            let (name, unit) = word.split_once(['[', '(']).unwrap_or((word, ""));
             let before = at.checked_sub(1).map_or("", |before| &words[before]);
             let column = match bare(name).as_str() {
                 _ if self.columns.is_empty() => Some(Column::Bytes),
+                _ if self.columns.len() == MOST_COLUMNS => return at,
                 "sl" => Some(Column::ServiceLevel),
                 "iterations" => Some(Column::Iterations),
                 "average" | "avg" if before != "tps" && !self.has(Column::Average) => Some(Column::Average),
@@ -117,7 +121,7 @@ impl Layout {
 
     /// How many whole numbers a row begins with.
     pub fn counts(&self) -> usize {
-        2 + usize::from(self.has(Column::ServiceLevel))
+        1 + usize::from(self.has(Column::ServiceLevel)) + usize::from(self.has(Column::Iterations))
     }
 
     /// The row and a doubt about it, or why it cannot be used.

@@ -1,6 +1,7 @@
 //! Reads perftest's output as people paste it: any layout or version, text or JSON, among prompts and prose.
 
 mod command;
+mod draft;
 mod layout;
 mod preamble;
 mod reader;
@@ -16,6 +17,8 @@ pub use settings::Settings;
 use super::{Quantity, Test};
 use crate::Result;
 
+/// perftest's MB/sec is 2^20 bytes.
+pub(crate) const GBPS_PER_MIB_PER_S: f64 = 8.0 * 1_048_576.0 / 1e9;
 /// A day of `--run_infinitely` is under 2 MiB.
 const MAX_BYTES: usize = 16 << 20;
 
@@ -78,7 +81,7 @@ pub fn read(file: &TextFile) -> Result<Vec<Table>> {
 
 /// Whether the file holds perftest's rows, or shows that perftest was run.
 pub fn recognises(file: &TextFile) -> bool {
-    file.text.len() <= MAX_BYTES && reader::shows_perftest(file)
+    if file.text.len() > MAX_BYTES { file.text.contains("#bytes") } else { reader::shows_perftest(file) }
 }
 
 /// Sets [`Table::echo`]. [`read`] does so within a file; call this again on the tables of several.

@@ -99,7 +99,7 @@ impl Preamble {
             self.header = Header::default();
         }
         (self.header.title, self.header.settings.bidirectional) = (Some(name), Some(bidirectional));
-        self.header.titles += 1;
+        self.header.titles = MOST_KEPT.min(self.header.titles + 1);
         self.is_new = true;
     }
 

@@ -2,15 +2,14 @@
 
 use rdmasim_topologies::text::{Line, TextFile};
 
+use super::Table;
 use super::command::Flags;
+use super::draft::{Draft, MOST_WARNINGS};
 use super::layout::{Column, Layout, Unit};
 use super::preamble::{Name, Preamble};
 use super::words::{self, Number};
-use super::{Row, Table};
 use crate::{InputError, Result};
 
-const LAST_SIZE_OF_A_SWEEP: u64 = 8 << 20;
-const MOST_WARNINGS: usize = 12;
 /// A label such as `Results of ib_write_bw:` has no more words.
 const LONGEST_LABEL: usize = 5;
 /// Commands and titles are short. The bound keeps one endless line quick.
@@ -32,16 +31,6 @@ pub fn tables(file: &TextFile) -> Result<Vec<Table>> {
 pub fn shows_perftest(file: &TextFile) -> bool {
     let reader = Reader::over(file);
     reader.saw_a_run || !reader.drafts.is_empty()
-}
-
-struct Draft {
-    table: Table,
-    layout: Layout,
-    in_cycles: bool,
-    /// A rule has followed its rows.
-    closed: bool,
-    /// The table before it was still open, so both ends may be writing to one log.
-    interleaved: bool,
 }
 
 struct Reader<'a> {
@@ -90,6 +79,7 @@ impl<'a> Reader<'a> {
         let plain = words::plain(line.text);
         let lower_case = plain.to_ascii_lowercase();
         let mut searched = 0;
+        let is_wordy = words.iter().filter(|word| Number::parse(word).is_none()).nth(LONGEST_LABEL).is_some();
         while at < words.len() {
             let (word, rest) = (&words[at], &words[at..]);
             self.end_headings();
@@ -121,7 +111,6 @@ impl<'a> Reader<'a> {
                     lower_case[searched..].find(&program).map_or(plain.len(), |at| searched + at + program.len());
                 let arguments: String = plain[searched..].chars().take(LONGEST_COMMAND).collect();
                 let flags = Flags::parse(&arguments);
-                let is_wordy = words.iter().filter(|word| Number::parse(word).is_none()).nth(LONGEST_LABEL).is_some();
                 let in_prose = is_wordy && !flags.any && !ends_a_prompt(&words[..at]);
                 self.end_results();
                 self.saw_a_run |= word.contains("ib_");
@@ -303,43 +292,4 @@ impl<'a> Reader<'a> {
 
 fn ends_a_prompt(before: &[String]) -> bool {
     before.last().is_some_and(|word| word.ends_with(['$', '#', '%']) || Number::parse(word).is_some())
-}
-
-impl Draft {
-    /// A doubt that holds for many rows is told once.
-    fn warn(&mut self, line: usize, text: &str) {
-        let warnings = &mut self.table.warnings;
-        if warnings.len() < MOST_WARNINGS && !warnings.iter().any(|known| known.ends_with(text)) {
-            warnings.push(format!("line {line}: {text}"));
-        }
-    }
-
-    fn add(&mut self, row: Row, doubt: Option<&str>) {
-        doubt.into_iter().for_each(|doubt| self.warn(row.line, doubt));
-        self.table.rows.push(row);
-    }
-
-    fn finish(mut self) -> Table {
-        let (rows, settings) = (&self.table.rows, &mut self.table.settings);
-        let (first, last) = (rows[0], rows[rows.len() - 1]);
-        if self.layout.has(Column::Mean) && !self.layout.has(Column::Typical) {
-            settings.timed = Some(true);
-        }
-        if settings.timed.is_none() && rows.iter().all(|row| row.iterations == first.iterations) {
-            let each = first.iterations.map(|all| all / u64::from(settings.queue_pairs.unwrap_or(1).max(1)));
-            settings.iterations = each.and_then(|each| u32::try_from(each).ok()).filter(|each| *each > 0);
-        }
-        let doubles = rows.len() > 2 && first.bytes == 2 && rows.windows(2).all(|two| two[1].bytes == 2 * two[0].bytes);
-        if doubles {
-            settings.all_sizes = Some(true);
-        }
-        // A datagram cannot exceed one packet.
-        if settings.all_sizes.is_some()
-            && last.bytes < LAST_SIZE_OF_A_SWEEP
-            && settings.connection.as_deref() != Some("UD")
-        {
-            self.warn(last.line, &format!("the sweep stops early, at {} bytes", last.bytes));
-        }
-        self.table
-    }
 }

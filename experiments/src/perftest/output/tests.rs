@@ -65,6 +65,7 @@ fn a_table_reads_alike_however_it_was_pasted() {
             .replace("0000\n", "0000 1.00 0.500000 1.00 0.500000\n"),
         clean.replace("  MsgRate[Mpps]", "").replace("  3.000000", "").replace("  0.080000", ""),
         clean.replace(BW, ""),
+        clean.replace("#iterations", "").replace("  5000  ", " ").replace('[', " (").replace(']', ")"),
         each_line("> # ", ""),
         each_line("\u{1b}[32m", "\u{1b}[0m"),
         each_line("2031-01-02 10:11:12.345 [node1] 0: ", ""),
