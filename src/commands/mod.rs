@@ -7,6 +7,8 @@ use rdmasim_experiments::Result;
 pub enum Status {
     /// A drop, a deadlock or a failed flow is a result too.
     Ran = 0,
+    /// A gate or a requirement was missed.
+    Missed = 1,
     BadInput = 2,
     Interrupted = 130,
 }
@@ -21,6 +23,7 @@ mod latency;
 mod perftest;
 mod run;
 mod schema;
+mod validate;
 
 macro_rules! commands {
     ($($variant:ident in $module:ident,)+) => {
@@ -44,6 +47,7 @@ commands! {
     Perftest in perftest,
     Latency in latency,
     Calibrate in calibrate,
+    Validate in validate,
     Inspect in inspect,
     Import in import,
     Examples in examples,

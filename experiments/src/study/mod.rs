@@ -6,6 +6,7 @@ pub mod import;
 pub mod inspect;
 pub mod latency;
 mod model;
+pub mod validate;
 
 pub use model::{Design, Model, Prepared};
 pub use rdmasim_sim::{Control, Progress};

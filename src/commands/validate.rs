@@ -1,0 +1,55 @@
+use std::path::PathBuf;
+
+use rdmasim_experiments::Result;
+use rdmasim_experiments::study::validate::{Request, Validation, check_filter, validate};
+
+use super::Status;
+use crate::options::{Printing, Threads};
+use crate::terminal::{Progress, columns, interruption, warn};
+
+/// Runs measurements of real hardware again, and prints how far off the simulator is
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only the testbeds and experiments that have this in their names
+    name: Option<String>,
+    /// Fits each testbed again, in place of rerunning the stored fits
+    #[arg(long)]
+    refit: bool,
+    /// Prints the results as Markdown
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    /// The result folder [default: a new one under results/]
+    #[arg(long, value_name = "PATH")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    threads: Threads,
+    #[command(flatten)]
+    printing: Printing,
+}
+
+pub fn execute(args: Args) -> Result<Status> {
+    let filter = args.name.as_deref().unwrap_or("");
+    check_filter(filter)?;
+    let folder = Validation::claim_folder(args.out.as_deref())?;
+    let progress = Progress::new(args.printing);
+    let on_progress = &|done, all| progress.show(done as f64 / all as f64, || format!("{done} of {all}"));
+    let request = Request { filter, refit: args.refit, stop: interruption(), on_progress };
+    let validation = args.threads.install(|| validate(&request))?;
+    drop(progress);
+    let Some(mut validation) = validation else {
+        warn("Interrupted: nothing was scored or written.");
+        return Ok(Status::Interrupted);
+    };
+    validation.save(&folder)?;
+    args.printing.answer(&validation, || {
+        if args.markdown {
+            return validation.markdown();
+        }
+        let (table, sources) =
+            (columns(&validation.table(), Validation::TEXT_COLUMNS), columns(&validation.sources(), 2));
+        let footnote = validation.footnote().map_or(String::new(), |note| format!("{note}\n"));
+        let (verdict, report) = (validation.verdict().join("\n"), folder.join("report.html"));
+        format!("Sources\n{sources}\n{table}{footnote}\n{verdict}\nReport: {}\n", report.display())
+    });
+    Ok(if validation.missed().next().is_some() { Status::Missed } else { Status::Ran })
+}
