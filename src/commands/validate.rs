@@ -47,9 +47,9 @@ pub fn execute(args: Args) -> Result<Status> {
         }
         let (table, sources) =
             (columns(&validation.table(), Validation::TEXT_COLUMNS), columns(&validation.sources(), 2));
-        let footnote = validation.footnote().map_or(String::new(), |note| format!("{note}\n"));
+        let footnotes: String = validation.footnotes().iter().map(|note| format!("{note}\n")).collect();
         let (verdict, report) = (validation.verdict().join("\n"), folder.join("report.html"));
-        format!("Sources\n{sources}\n{table}{footnote}\n{verdict}\nReport: {}\n", report.display())
+        format!("Sources\n{sources}\n{table}{footnotes}\n{verdict}\nReport: {}\n", report.display())
     });
     Ok(if validation.missed().next().is_some() { Status::Missed } else { Status::Ran })
 }

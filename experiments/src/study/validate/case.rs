@@ -38,6 +38,9 @@ pub struct Case {
     /// The `[nic]` keys that were fitted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fitted: Option<toml::Table>,
+    /// What is faulty or unexplained in the measurement, in a sentence.
+    #[serde(skip)]
+    pub(super) oddity: Option<String>,
     #[serde(skip)]
     pub(super) figures: Vec<Block>,
 }
@@ -85,6 +88,7 @@ impl Case {
             notes: Vec::new(),
             points: Vec::new(),
             fitted: None,
+            oddity: None,
             figures: Vec::new(),
         }
     }

@@ -8,7 +8,7 @@ use super::{Case, Request, Subject, median};
 use crate::Result;
 use crate::quantity::three_figures;
 use crate::report::{Axis, Bar, Bars, Chart, Series, Unit};
-use crate::results::{FlowResult, Run, Scope};
+use crate::results::{FlowResult, Run, Scope, counted};
 use crate::scenario::Source;
 use crate::study::{Control, Model};
 
@@ -25,8 +25,8 @@ const DCQCN: &str = "warmup=50ms duration=100ms";
 const PFC_SEEDS: u32 = 25;
 const DCQCN_SEEDS: u32 = 5;
 
-const DEEP_QUEUE: &str = "With many senders, marking 1% of packets does not offset their additive increases, so the \
-    simulated queue rises to kmax, where all are marked. Why the hardware's stayed lower is not known.";
+const DEEP_QUEUE: &str = "With many senders the simulated queue swings between empty and kmax, probably because marking \
+    1% of packets does not offset their additive increases. Why the hardware's stayed lower is not known.";
 
 type Experiment = fn(&Request) -> Result<Vec<Case>>;
 
@@ -145,7 +145,7 @@ fn incast(request: &Request) -> Result<Vec<Case>> {
             queues.max() / 1e3,
             " KB",
         )
-        .noting(format!("The bound holds up to {within} senders. {DEEP_QUEUE}"))
+        .noting(format!("The bound holds for no more than {}. {DEEP_QUEUE}", counted(within.into(), "sender")))
         .showing(queue_chart.figure("The receiver's switch port, after the first 50 ms.")),
     ])
 }

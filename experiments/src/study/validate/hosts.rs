@@ -104,7 +104,7 @@ impl Scorer<'_> {
                 Quantity::Bandwidth => format!("{value:.2} Gb/s"),
             });
         let at = format!("{} at {}", worst.test, SIZE.write(worst.bytes.into()));
-        let Testbed { source, stated, assumed, notes, .. } = &self.testbed;
+        let Testbed { source, stated, assumed, notes, standing, .. } = &self.testbed;
         let mut case = match (name, count) {
             (_, 1) => Case { measured, simulated, ..Case::new(name, kind, source, &at, worst.error()) },
             ("plateau", _) => Case {
@@ -123,7 +123,9 @@ impl Scorer<'_> {
         let parts = bench.fabric.layers.part_names(crate::catalog::PartKind::Nic).join(" and ");
         let background = [format!("Stated: {stated}"), format!("Assumed: {assumed} The simulated NIC is {parts}.")];
         case.notes.splice(..0, background.into_iter().chain(notes.clone()));
-        Case { dependence: self.dependence(bench), points, ..case }
+        let first_sentence = notes.as_ref().and_then(|notes| notes.split_inclusive(". ").next());
+        let oddity = first_sentence.filter(|_| *standing != Standing::Sound).map(|text| text.trim_end().to_owned());
+        Case { dependence: self.dependence(bench), oddity, points, ..case }
     }
 
     /// A catalog figure that was taken from a testbed has the testbed's name in its source.

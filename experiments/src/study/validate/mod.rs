@@ -36,8 +36,10 @@ pub struct Validation {
 /// A testbed or an experiment, which gives one case or several.
 struct Subject {
     name: &'static str,
-    run: Box<dyn Fn(&Request) -> Result<Vec<Case>> + Sync>,
+    run: Box<Scoring>,
 }
+
+type Scoring = dyn Fn(&Request) -> Result<Vec<Case>> + Sync;
 
 fn subjects() -> Vec<Subject> {
     hosts::subjects().chain(dcqcn_2015::subjects()).collect()

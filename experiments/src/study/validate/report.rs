@@ -79,8 +79,10 @@ impl Validation {
         std::iter::once(HEADER.map(String::from).to_vec()).chain(self.cases.iter().map(Case::row)).collect()
     }
 
-    pub fn footnote(&self) -> Option<&'static str> {
-        self.cases.iter().any(|case| !case.dependence.is_empty()).then_some(DEPENDENT)
+    pub fn footnotes(&self) -> Vec<String> {
+        let dependent = self.cases.iter().any(|case| !case.dependence.is_empty()).then(|| DEPENDENT.to_owned());
+        let oddity = |(name, cases): (&str, Vec<&Case>)| Some(format!("{name}: {}", cases[0].oddity.as_ref()?));
+        dependent.into_iter().chain(self.by_subject().into_iter().filter_map(oddity)).collect()
     }
 
     /// Each testbed or experiment, with its cases.
@@ -113,9 +115,10 @@ impl Validation {
             )
         };
         let verdict: String = self.verdict().iter().map(|sentence| format!("- {sentence}\n")).collect();
-        let footnote = self.footnote().map_or(String::new(), |note| format!("\n\\{note}\n"));
+        let footnotes: String =
+            self.footnotes().iter().map(|note| format!("\n{}\n", note.replace('*', "\\*"))).collect();
         let sources = [vec![vec!["testbed or experiment".into(), "source".into()]], self.sources()].concat();
-        format!("{verdict}\n{}{footnote}\n{}", table(&self.table()), table(&sources))
+        format!("{verdict}\n{}{footnotes}\n{}", table(&self.table()), table(&sources))
     }
 
     fn html(&mut self) -> String {
@@ -125,7 +128,7 @@ impl Validation {
             "The measurements are other people's, and many leave out part of their set-up. Only gates can fail.";
         let mut page = Page::new("The simulator against hardware", self.verdict(), basis);
         let table = Block::table(&HEADER, Self::TEXT_COLUMNS, self.cases.iter().map(Case::row));
-        page.section("Every case", std::iter::once(table).chain(self.footnote().map(Block::paragraph)));
+        page.section("Every case", std::iter::once(table).chain(self.footnotes().into_iter().map(Block::paragraph)));
         for (name, cases) in self.by_subject() {
             let mut notes = vec![format!("Source: {}.", cases[0].source)];
             for note in cases.iter().flat_map(|case| case.notes.iter().chain(&case.dependence)) {

@@ -52,6 +52,7 @@ pub(super) struct Testbed {
     pub source: String,
     pub stated: String,
     pub assumed: String,
+    /// Unless it is sound, the first sentence says why not.
     pub notes: Option<String>,
     pub standing: Standing,
     /// A setting that the source leaves out, and that was chosen because it fits the figures.
