@@ -3,6 +3,7 @@
 //! A caller describes a fabric and its host programs in a [`Setup`], and [`simulate`] returns the [`Observations`].
 
 pub mod congestion;
+pub mod credit_switch;
 mod engine;
 pub mod link;
 pub mod lone;

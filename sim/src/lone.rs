@@ -59,7 +59,7 @@ impl<'w> Way<'w> {
         let end = &world.endpoints[endpoint as usize];
         let [sender, receiver] = [end.host, end.peer_host].map(|host| match &world.nodes[host as usize].device {
             Device::Host(nic) => nic.path.as_deref().unwrap_or(&HostPath::IDEAL),
-            Device::Switch(_) => &HostPath::IDEAL,
+            _ => &HostPath::IDEAL,
         });
         Way {
             profile: world.connection(endpoint),

@@ -1,5 +1,6 @@
 //! A host or a switch: the unit that one event may change.
 
+use crate::credit_switch::CreditSwitch;
 use crate::engine::{Agenda, Event};
 use crate::link::Link;
 use crate::nic::{Host, Program};
@@ -11,6 +12,7 @@ use crate::units::Time;
 pub(crate) enum Node<'w> {
     Host(Host<'w>),
     Switch(Switch<'w>),
+    CreditSwitch(CreditSwitch<'w>),
 }
 
 impl<'w> Node<'w> {
@@ -22,6 +24,9 @@ impl<'w> Node<'w> {
             .map(|(id, spec)| match &spec.device {
                 Device::Host(nic) => Node::Host(Host::new(world, id, nic, programs.next().unwrap_or_default())),
                 Device::Switch(profile) => Node::Switch(Switch::new(world, id, profile, priorities)),
+                Device::CreditSwitch { cut_through, .. } => {
+                    Node::CreditSwitch(CreditSwitch::new(world, id, *cut_through, priorities))
+                }
             })
             .collect()
     }
@@ -31,6 +36,7 @@ impl<'w> Node<'w> {
         match self {
             Node::Host(host) => host.handle(event, agenda),
             Node::Switch(switch) => switch.handle(event, agenda),
+            Node::CreditSwitch(switch) => switch.handle(event, agenda),
         }
     }
 
@@ -38,6 +44,7 @@ impl<'w> Node<'w> {
         match self {
             Node::Host(host) => host.link(port),
             Node::Switch(switch) => switch.link(port),
+            Node::CreditSwitch(switch) => switch.link(port),
         }
     }
 
@@ -46,6 +53,50 @@ impl<'w> Node<'w> {
         match self {
             Node::Host(_) => QueueReading::default(),
             Node::Switch(switch) => switch.read_queue(port, now),
+            Node::CreditSwitch(switch) => switch.read_queue(port, now),
+        }
+    }
+
+    /// What a port's fullest ingress account or lane holds, and the level at which it stops its peer.
+    pub fn read_ingress(&mut self, port: u32, now: Time) -> Option<(u32, u64)> {
+        match self {
+            Node::Host(_) => None,
+            Node::Switch(switch) => switch.read_ingress(port, now),
+            Node::CreditSwitch(switch) => switch.link(port).fullest_lane().map(|(held, size)| (held, size.into())),
+        }
+    }
+
+    /// Each port and priority of a switch that has frames waiting on its peer.
+    pub fn blocked_queues(&self) -> Vec<(u32, u8)> {
+        match self {
+            Node::Host(_) => Vec::new(),
+            Node::Switch(switch) => switch.blocked_queues().collect(),
+            Node::CreditSwitch(switch) => {
+                let lanes = |(port, mask): (u32, u8)| {
+                    (0..8).filter(move |lane| mask >> lane & 1 != 0).map(move |lane| (port, lane))
+                };
+                (0..).zip(switch.blocked()).flat_map(lanes).collect()
+            }
+        }
+    }
+
+    /// The ingress account, as port and priority, of each lossless frame in a queue, and what it is charged.
+    pub fn queued_charges(&self, port: u32, priority: u8) -> Vec<((u32, u8), u32)> {
+        match self {
+            Node::Host(_) => Vec::new(),
+            Node::Switch(switch) => switch.queued_charges(port, priority).collect(),
+            Node::CreditSwitch(switch) => switch.queued_charges(port, priority).collect(),
+        }
+    }
+
+    /// If a switch holds its peer back until something leaves: the account, and the charges that keep it so by staying.
+    pub fn firm_hold(&self, port: u32, priority: u8, now: Time) -> Option<((u32, u8), u32)> {
+        match self {
+            Node::Host(_) => None,
+            Node::Switch(switch) => {
+                (switch.link(port).firmly_pausing(now) >> priority & 1 != 0).then(|| switch.account_of(port, priority))
+            }
+            Node::CreditSwitch(switch) => switch.link(port).starving(priority).map(|blocks| ((port, priority), blocks)),
         }
     }
 }

@@ -121,7 +121,7 @@ impl Limits {
 fn hosts<'a, 'w: 'a>(engine: &'a impl Engine<'w>, world: &World) -> impl Iterator<Item = &'a Host<'w>> {
     (0..world.host_count() as u32).filter_map(move |id| match engine.node(id) {
         Node::Host(host) => Some(host),
-        Node::Switch(_) => None,
+        _ => None,
     })
 }
 

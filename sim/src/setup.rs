@@ -1,7 +1,7 @@
 //! A checked description of one run. Nodes are numbered with the hosts first.
 
 use crate::congestion::{Algorithm, Notification};
-use crate::link::{Loss, PauseTiming, Weights};
+use crate::link::{LaneProfile, Loss, PauseTiming, Weights};
 use crate::nic::{NicProfile, Program};
 use crate::packet::{Marking, Packet};
 use crate::routes::{PathHash, Routes};
@@ -48,6 +48,11 @@ pub struct NodeSpec {
 pub enum Device {
     Host(NicProfile),
     Switch(SwitchProfile),
+    /// Its ports' [`PortProfile::lanes`] say the rest.
+    CreditSwitch {
+        latency: Span,
+        cut_through: bool,
+    },
 }
 
 impl Device {
@@ -56,6 +61,7 @@ impl Device {
         match self {
             Device::Host(nic) => (nic.latency, false),
             Device::Switch(switch) => (switch.latency, switch.cut_through),
+            Device::CreditSwitch { latency, cut_through } => (*latency, *cut_through),
         }
     }
 }
@@ -99,6 +105,8 @@ pub struct PortProfile {
     pub ingress: IngressLimits,
     pub egress: EgressLimit,
     pub red: Option<Red>,
+    /// On InfiniBand, where `classifier` gives a lane, and pauses and shared buffers play no part.
+    pub lanes: Option<LaneProfile>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,6 +5,7 @@ mod command_line;
 mod congestion;
 mod idle;
 mod importing;
+mod infiniband;
 mod pfc;
 mod properties;
 mod recovery;

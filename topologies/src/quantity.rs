@@ -98,6 +98,40 @@ pub const LENGTH: Dimension = Dimension {
     },
 };
 
+/// The data rate of a name such as `EDR`, `HDR100` or `FDR x1`. A link has four lanes unless the name says otherwise.
+pub fn infiniband_rate(name: &str) -> Option<u64> {
+    const FOUR_LANES: [(&str, u64); 9] = [
+        ("sdr", 8 * GIGA),
+        ("ddr", 16 * GIGA),
+        ("qdr", 32 * GIGA),
+        ("fdr10", 40 * GIGA),
+        ("fdr", 54_545_454_545),
+        ("edr", 100 * GIGA),
+        ("hdr", 200 * GIGA),
+        ("ndr", 400 * GIGA),
+        ("xdr", 800 * GIGA),
+    ];
+    if !name.contains(['d', 'D']) {
+        return None;
+    }
+    let name = name.to_lowercase().replace([' ', '-', '_'], "");
+    let ((before, after), rate) = FOUR_LANES.iter().find_map(|(word, rate)| Some((name.split_once(word)?, *rate)))?;
+    let width = format!("{before}{after}");
+    let names = |lanes: &u64| {
+        [format!("{lanes}x"), format!("x{lanes}"), (rate * lanes / 4 / GIGA).to_string()].contains(&width)
+    };
+    if width.is_empty() { Some(rate) } else { [1, 2, 4, 8, 12].into_iter().find(names).map(|lanes| rate * lanes / 4) }
+}
+
+#[test]
+fn infiniband_names_give_data_rates() {
+    for (name, gbps) in [("QDR", 32), ("fdr10", 40), ("HDR100", 100), ("NDR 200", 200), ("4xEDR", 100), ("XDR x1", 200)]
+    {
+        assert_eq!(RATE.parse(name), Ok(gbps * GIGA), "{name}");
+    }
+    assert!(RATE.parse("HDR70").is_err() && SIZE.parse("EDR").is_err());
+}
+
 fn decimal_prefix(prefix: &str) -> Option<u64> {
     ["k", "m", "g", "t"].iter().position(|known| *known == prefix).map(|index| KILO.pow(index as u32 + 1))
 }
@@ -120,6 +154,9 @@ pub fn scaled(number: &str, scale: u64) -> Option<u64> {
 impl Dimension {
     pub fn parse(&self, text: &str) -> Result<u64> {
         let text = text.trim();
+        if let Some(rate) = infiniband_rate(text).filter(|_| self.name == RATE.name) {
+            return Ok(rate);
+        }
         let is_exponent = |at: usize| text[at + 1..].starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '+');
         let unit_at =
             text.char_indices().find(|&(at, c)| c.is_alphabetic() && !(matches!(c, 'e' | 'E') && is_exponent(at)));

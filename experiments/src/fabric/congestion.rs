@@ -4,20 +4,31 @@ use rdmasim_sim::congestion::{Algorithm, Dcqcn2015Settings, DcqcnSettings, Notif
 use rdmasim_sim::packet::Marking;
 
 use crate::finding::Finding;
-use crate::scenario::keys::{AlgorithmKind, Dcqcn, Dcqcn2015, Notify, Scenario};
+use crate::scenario::keys::{AlgorithmKind, Dcqcn, Dcqcn2015, Notify, Scenario, Transport};
 use crate::scenario::keys_of;
+use crate::{AtKey, Result};
 
 /// NVIDIA's firmware holds alpha and its gain as fractions of this.
 const FIXED_POINT_ONE: f64 = 1024.0;
 
-pub(super) fn resolve(scenario: &mut Scenario, findings: &mut Vec<Finding>) -> (Algorithm, Notification) {
+pub(super) fn resolve(scenario: &mut Scenario, findings: &mut Vec<Finding>) -> Result<(Algorithm, Notification)> {
     let tagged = scenario.wire.as_ref().is_some_and(|wire| wire.vlan().0);
+    let infiniband = scenario.transport() == Transport::Infiniband;
     let keys = scenario.congestion.get_or_insert_default();
-    let kind = *keys.algorithm.insert(keys.algorithm());
+    let usual = if infiniband { AlgorithmKind::None } else { AlgorithmKind::Dcqcn };
+    let mut kind = *keys.algorithm.get_or_insert(usual);
+    if kind != AlgorithmKind::None && (kind == AlgorithmKind::IbCc) != infiniband {
+        let why = format!("this transport cannot run it, so it is {}", usual.word());
+        findings.push(Finding::not_applicable(&format!("congestion.algorithm = \"{}\"", kind.word()), &why));
+        kind = usual;
+    }
     let own_table = kind.word().replace('-', "_");
     for key in keys_of(keys) {
         let is_table = AlgorithmKind::ALL.iter().any(|other| other.word().replace('-', "_") == key);
-        if key != "algorithm" && key != own_table && (is_table || kind == AlgorithmKind::None) {
+        if key != "algorithm"
+            && key != own_table
+            && (is_table || matches!(kind, AlgorithmKind::None | AlgorithmKind::IbCc))
+        {
             findings.push(Finding::not_applicable(
                 &format!("congestion.{key}"),
                 &format!("the algorithm is {}", kind.word()),
@@ -25,7 +36,10 @@ pub(super) fn resolve(scenario: &mut Scenario, findings: &mut Vec<Finding>) -> (
         }
     }
     let (algorithm, interval, deferred) = match kind {
-        AlgorithmKind::None => return (Algorithm::None, Notification::None),
+        AlgorithmKind::None => return Ok((Algorithm::None, Notification::None)),
+        AlgorithmKind::IbCc => {
+            return super::infiniband::controller(keys.ib_cc.get_or_insert_default()).at("congestion.ib_cc");
+        }
         AlgorithmKind::Dcqcn => {
             let keys = keys.dcqcn.get_or_insert_default();
             (dcqcn(keys), keys.min_time_between_cnps().span(), false)
@@ -37,14 +51,14 @@ pub(super) fn resolve(scenario: &mut Scenario, findings: &mut Vec<Finding>) -> (
     };
     keys.fill_defaults();
     let marking = Marking { dscp: keys.cnp_dscp().0 as u8, pcp: if tagged { keys.cnp_802p_prio().0 as u8 } else { 0 } };
-    (
+    Ok((
         algorithm,
         if keys.notify() == Notify::Ack {
             Notification::Echo
         } else {
             Notification::Cnp { marking, interval, deferred }
         },
-    )
+    ))
 }
 
 fn dcqcn(keys: &mut Dcqcn) -> Algorithm {

@@ -36,6 +36,8 @@ pub struct Layers {
     links: Vec<LinkModel>,
     of_link: Vec<u32>,
     host_count: usize,
+    /// Set on InfiniBand, to the figures that stand in for those of pauses and shared buffers.
+    credit_figures: Option<Vec<FigureUsed>>,
 }
 
 impl Layers {
@@ -55,6 +57,7 @@ impl Layers {
             links: Vec::new(),
             of_link: Vec::new(),
             host_count: wiring.host_count() as usize,
+            credit_figures: None,
         };
         let mut requests = Requests::new(scenario, inputs, wiring)?;
         for (index, entry) in scenario.r#override.iter_mut().flatten().enumerate() {
@@ -300,6 +303,10 @@ impl Layers {
         distinct(self.layers_of(kind).map(|layer| self.parts[layer.parts[kind as usize]].part.name.clone()))
     }
 
+    pub(super) fn on_infiniband(&mut self, figures: impl IntoIterator<Item = FigureUsed>) {
+        self.credit_figures = Some(figures.into_iter().collect());
+    }
+
     pub fn assumed_figures(&self) -> Vec<FigureUsed> {
         self.figures().into_iter().filter(|figure| figure.origin == Origin::Assumed).collect()
     }
@@ -315,6 +322,8 @@ impl Layers {
             loaded.figures_in(&to_table(&layer.settings)).chain(headroom).collect::<Vec<_>>()
         };
         let devices = KINDS.into_iter().flat_map(|kind| self.layers_of(kind).flat_map(move |layer| of(kind, layer)));
+        let devices = devices.filter(|figure| self.credit_figures.is_none() || super::infiniband::uses(figure));
+        let devices = devices.chain(self.credit_figures.iter().flatten().cloned());
         distinct(devices.chain(self.links.iter().flat_map(|link| link.figures.iter().cloned())))
     }
 }

@@ -10,7 +10,7 @@ use rdmasim_topologies::catalog::{self, Cable, Fec, Part, PartKind};
 use super::parts::read_part;
 use super::phy::LinkModel;
 use crate::finding::Finding;
-use crate::scenario::keys::{Link, Scenario};
+use crate::scenario::keys::{Link, Scenario, Transport};
 use crate::scenario::values::{Either, Text};
 use crate::scenario::{Inputs, to_table};
 use crate::{AtKey, Result};
@@ -25,6 +25,7 @@ pub(super) struct Request {
     /// The last table that changed it, such as `links.host`.
     pub table: String,
     pub rate: Rate,
+    pub infiniband: bool,
     pub cable: Option<Rc<Cable>>,
     /// In millimetres.
     pub length: Option<u64>,
@@ -46,7 +47,7 @@ impl Request {
         let length = if let Either::First(length) = keys.length() { Some(length.0) } else { None };
         let delay = if let Either::First(delay) = keys.delay() { Some(delay.span()) } else { None };
         let usual_length = ("links.host.length", HOST_LENGTH);
-        Ok(Request { table, rate: keys.rate().rate(), cable, length, usual_length, fec, delay })
+        Ok(Request { table, rate: keys.rate().rate(), infiniband: false, cable, length, usual_length, fec, delay })
     }
 
     /// Takes from `below` what `keys` does not give.
@@ -55,6 +56,7 @@ impl Request {
         Request {
             table: self.table.clone(),
             rate: from(keys.rate.is_some()).rate,
+            infiniband: below.infiniband,
             cable: from(keys.cable.is_some()).cable.clone(),
             length: from(keys.length.is_some()).length,
             usual_length: below.usual_length,
@@ -82,10 +84,11 @@ impl Requests {
             has_bit_errors: scenario.fault.iter().flatten().any(|fault| fault.ber.is_some()),
             findings: Vec::new(),
         };
+        let infiniband = scenario.transport() == Transport::Infiniband;
         let tables = scenario.links.get_or_insert_default();
         let keys = tables.host.get_or_insert_default();
         keys.fill_defaults();
-        let host = Request::read("links.host".into(), keys, inputs)?;
+        let host = Request { infiniband, ..Request::read("links.host".into(), keys, inputs)? };
         all.add(keys, host.clone());
         if all.of_link.contains(&1) {
             let keys = tables.fabric.get_or_insert_default();

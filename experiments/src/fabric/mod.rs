@@ -7,11 +7,13 @@ mod faults;
 mod fit;
 pub mod headroom;
 mod host;
+mod infiniband;
 mod layers;
 mod links;
 mod parts;
 mod phy;
 mod ports;
+mod routes;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -26,13 +28,12 @@ pub use settings::Settings;
 pub use tiers::Tier;
 
 use rdmasim_sim::congestion::{Algorithm, Notification};
-use rdmasim_sim::routes::PathHash;
 use rdmasim_sim::setup::{Device, NodeSpec, PortSpec, World};
 use rdmasim_sim::wire::Framing;
-use rdmasim_topologies::{Wiring, routing};
+use rdmasim_topologies::Wiring;
 
 use crate::finding::Finding;
-use crate::scenario::keys::{Hash, Scenario, Wire};
+use crate::scenario::keys::{Scenario, Transport, Wire};
 use crate::scenario::{Inputs, Source};
 use crate::{AtKey, InputError, Result};
 
@@ -59,14 +60,20 @@ impl Fabric {
         };
         let wiring = topology::wire(scenario.topology.as_mut().ok_or_else(missing)?).at("topology")?;
         let mut findings = Vec::new();
-        let (algorithm, notification) = congestion::resolve(scenario, &mut findings);
+        let (algorithm, notification) = congestion::resolve(scenario, &mut findings)?;
+        let ethernet_tables = (scenario.transport() == Transport::Infiniband)
+            .then(|| infiniband::SetAside::take(scenario, &mut findings));
         let layers = Layers::resolve(scenario, source, inputs, &wiring, &mut findings)?;
-        let framing = framing(scenario.wire.get_or_insert_default());
+        let framing = if ethernet_tables.is_some() {
+            infiniband::FRAMING
+        } else {
+            framing(scenario.wire.get_or_insert_default())
+        };
         let payload = layers.of_hosts().map(|settings| settings.payload()).max().unwrap_or(0);
         let levels = wiring.levels();
         let (tiers, tier_of) = tiers::assign(&levels);
         let seed = scenario.seed().0;
-        let (routes, hash) = route(scenario, &wiring)?;
+        let (routes, hash) = routes::build(scenario, &wiring, &mut findings)?;
         let mut world = World {
             seed,
             nodes: Vec::new(),
@@ -102,7 +109,17 @@ impl Fabric {
         let longest_frame = framing.longest_frame(payload);
         let mut fabric = Fabric { wiring, levels, tiers, layers, algorithm, notification, longest_frame, findings };
         ports::assign_profiles(&fabric, &mut world)?;
-        buffers::carve(&mut fabric, &mut world)?;
+        if let Some(tables) = ethernet_tables {
+            tables.put_back(scenario);
+            infiniband::equip(scenario, &mut fabric, &mut world)?;
+        } else {
+            buffers::carve(&mut fabric, &mut world)?;
+            let unused = scenario
+                .infiniband
+                .as_ref()
+                .map(|_| Finding::not_applicable("[infiniband]", "this fabric is Ethernet"));
+            fabric.findings.extend(unused);
+        }
         faults::apply(scenario.fault.iter_mut().flatten(), &fabric, &mut world)?;
         Ok((fabric, world))
     }
@@ -138,24 +155,4 @@ fn framing(wire: &mut Wire) -> Framing {
         align: if wire.pad().0 { 4 } else { 1 },
         gap: wire.gap().0 as u16,
     }
-}
-
-fn route(scenario: &mut Scenario, wiring: &Wiring) -> Result<(rdmasim_sim::routes::Routes, PathHash)> {
-    let seed = scenario.seed().0;
-    let keys = scenario.routing.get_or_insert_default();
-    keys.fill_defaults();
-    if keys.hash() == Hash::Seeded {
-        return Ok((routing::shortest_paths(wiring, |node| node).at("topology")?, PathHash::seeded(seed)));
-    }
-    let number = |node| {
-        wiring.number(node).ok_or_else(|| {
-            InputError::new(format!(
-                "this hash needs a number at the end of every name, and `{}` has none",
-                wiring.name(node)
-            ))
-            .fix("rename the node, or use hash = \"seeded\"")
-        })
-    };
-    let numbers = (0..wiring.node_count()).map(number).collect::<Result<Vec<u32>>>().at("routing.hash")?;
-    Ok((routing::shortest_paths(wiring, |node| numbers[node as usize]).at("topology")?, PathHash::Murmur3 { numbers }))
 }

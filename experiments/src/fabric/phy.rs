@@ -1,7 +1,7 @@
 //! One link's cable and FEC, and the delay that follows from them.
 
 use rdmasim_sim::units::{Rate, Span};
-use rdmasim_topologies::catalog::{self, Cable, ETHERNET_RATES, Fec, Origin, PartKind, Stated};
+use rdmasim_topologies::catalog::{self, Cable, ETHERNET_RATES, Fec, INFINIBAND_RATES, Origin, PartKind, Stated};
 use rdmasim_topologies::quantity::{LENGTH, RATE, TIME};
 
 use super::bit_errors::Protection;
@@ -116,7 +116,7 @@ impl LinkModel {
 
 /// The link's rate if it is a standard one, or else the nearest by ratio that has figures.
 fn catalog_rate(request: &Request) -> Rate {
-    if ETHERNET_RATES.contains(&request.rate) {
+    if ETHERNET_RATES.contains(&request.rate) || (request.infiniband && INFINIBAND_RATES.contains(&request.rate)) {
         return request.rate;
     }
     let known: Vec<Rate> = match (&request.fec, &request.cable) {
@@ -125,14 +125,18 @@ fn catalog_rate(request: &Request) -> Rate {
         (None, None) => ETHERNET_RATES.to_vec(),
     };
     let distance = |rate: &Rate| rate.max(&request.rate).gbps() / rate.min(&request.rate).gbps();
-    known.into_iter().min_by(|one, other| distance(one).total_cmp(&distance(other))).unwrap_or(request.rate)
+    let known = known.into_iter().filter(|rate| request.infiniband || !INFINIBAND_RATES.contains(rate));
+    known.min_by(|one, other| distance(one).total_cmp(&distance(other))).unwrap_or(request.rate)
 }
 
 /// The first cable and mode that reach `length`, or failing that the last.
 fn choose<'a>(request: &'a Request, usual: &'a [Cable], rate: Rate, length: u64) -> Result<Candidate<'a>> {
     let mut last = None;
     for cable in request.cable.as_deref().map_or(usual, std::slice::from_ref) {
-        let offer = cable.auto_fec.get(rate, "auto").filter(|_| request.fec.is_none());
+        let offer = cable
+            .auto_fec
+            .get(rate, if request.infiniband { "infiniband" } else { "auto" })
+            .filter(|_| request.fec.is_none());
         for fec in request.fec.as_deref().into_iter().chain(offer.into_iter().flat_map(|offer| &offer.value)) {
             let reach = cable.reach.get(rate, &fec.name).map_or(u64::MAX, |reach| reach.value);
             let candidate = Candidate { cable, fec, offer, reach };

@@ -94,6 +94,7 @@ fn profile(fabric: &Fabric, world: &World, node: u32, port: u32) -> Result<PortP
         },
         egress,
         red: red(ecn, rate).at("ecn.kmin")?,
+        lanes: None,
     })
 }
 

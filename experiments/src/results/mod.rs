@@ -39,6 +39,11 @@ impl Run {
         Run { flows: flows::results(&design, &world, &observations), design, world, observations }
     }
 
+    /// Whether ports are held back by credits, and not by pauses.
+    pub fn has_credits(&self) -> bool {
+        self.world.port_profiles.iter().any(|port| port.lanes.is_some())
+    }
+
     /// The part of the run that follows the warm-up.
     pub fn measured(&self) -> Span {
         self.observations.end.since(self.design.warmup())

@@ -98,6 +98,7 @@ pub struct Summary {
     pub goodput_gbps: f64,
     pub fairness: Option<f64>,
     pub pause_frames: u64,
+    pub credit_stalls: u64,
     pub drops: u64,
     pub ecn_marks: u64,
     pub cnps: u64,
@@ -124,6 +125,7 @@ pub(super) fn cause_word(cause: DropCause) -> &'static str {
         DropCause::PoolFull => "pool-full",
         DropCause::LinkLoss => "link-loss",
         DropCause::ReceiveBuffer => "receive-buffer",
+        DropCause::HeadOfQueue => "head-of-queue",
     }
 }
 
@@ -161,6 +163,7 @@ impl Run {
             goodput_gbps,
             fairness,
             pause_frames: over_ports(|port| port.totals.link.pauses_sent),
+            credit_stalls: over_ports(|port| port.totals.link.credit_stalls),
             drops: over_ports(|port| port.totals.link.drops),
             ecn_marks: over_ports(|port| port.totals.marks),
             cnps: over_flows(|flow| flow.cnps),

@@ -78,7 +78,7 @@ impl Run {
 
     pub(super) fn write_ports(&self, out: &mut dyn Write) -> io::Result<()> {
         let header = "node,port,peer,rate_gbps,utilization,wire_bytes,data_packets,mean_queue_bytes,peak_queue_bytes,\
-                      peak_headroom_bytes,pause_frames,paused_us,ecn_marks,drops,drop_causes";
+                      peak_headroom_bytes,pause_frames,paused_us,ecn_marks,drops,drop_causes,credit_stalls";
         let (mut sheet, names) = (Sheet::new(out, header)?, self.node_names());
         for port in self.ports() {
             let totals = port.totals;
@@ -102,6 +102,7 @@ impl Run {
                 &totals.marks,
                 &totals.link.drops,
                 &causes.collect::<Vec<_>>().join(" "),
+                &totals.link.credit_stalls,
             ])?;
         }
         sheet.out.flush()

@@ -43,7 +43,7 @@ impl Summary {
 }
 
 pub(super) fn sentences(run: &Run, summary: &Summary, worst: PortResult) -> Vec<String> {
-    let mut sentences = vec![ending(run, summary), reaction(summary)];
+    let mut sentences = vec![ending(run, summary), reaction(summary, run.has_credits())];
     if summary.outcome != Outcome::Deadlock {
         sentences.push(format!("The worst port is {}: {}.", summary.worst_port.name, cause(run, worst)));
     }
@@ -83,21 +83,22 @@ fn ending(run: &Run, summary: &Summary) -> String {
     }
 }
 
-fn reaction(summary: &Summary) -> String {
+fn reaction(summary: &Summary, credits: bool) -> String {
     let loss = match summary.drops {
         0 => "Nothing was dropped".into(),
         drops => format!("The fabric dropped {}", counted(drops, "frame")),
     };
     let counts = [
         (summary.pause_frames, "pause"),
-        (summary.ecn_marks, "ECN mark"),
+        (summary.credit_stalls, "credit stall"),
+        (summary.ecn_marks, if credits { "FECN mark" } else { "ECN mark" }),
         (summary.retransmitted_packets, "resent packet"),
         (summary.timeouts, "timeout"),
     ];
     let seen: Vec<String> =
         counts.iter().filter(|count| count.0 > 0).map(|&(count, noun)| counted(count, noun)).collect();
     match &seen[..] {
-        [] if summary.drops == 0 => format!("{loss}, paused or marked."),
+        [] if summary.drops == 0 => format!("{loss}, {} or marked.", if credits { "stalled" } else { "paused" }),
         [] => format!("{loss}."),
         [only] => format!("{loss}, with {only}."),
         [earlier @ .., last] => format!("{loss}, with {} and {last}.", earlier.join(", ")),
@@ -118,6 +119,7 @@ fn cause(run: &Run, port: PortResult) -> String {
             DropCause::ReceiveBuffer => {
                 "its host took packets more slowly than they came, and its buffer filled".into()
             }
+            DropCause::HeadOfQueue => "it could send nothing for the head-of-queue lifetime".into(),
             DropCause::LinkLoss => "its link loses frames".into(),
         };
         return format!("it dropped {} of priority {}, because {why}", counted(drop.frames, "frame"), drop.priority);
@@ -140,6 +142,11 @@ fn cause(run: &Run, port: PortResult) -> String {
     if pausing > 0 {
         let switch = run.design.fabric.wiring.name(port.node);
         cause += &format!(", and {switch} paused {}", counted(pausing as u64, "upstream port"));
+    }
+    let feeders = run.world.nodes[port.node as usize].ports.iter().map(|own| run.port(own.peer, own.peer_port));
+    let stalled = feeders.filter(|feeder| feeder.totals.link.credit_stalls > 0).count();
+    if stalled > 0 {
+        cause += &format!(", and {} ran out of credit", counted(stalled as u64, "upstream port"));
     }
     if port.totals.marks > 0 {
         let marked = port.totals.marks as f64 / port.totals.link.data_frames.max(1) as f64;

@@ -4,13 +4,16 @@
 
 mod dcqcn;
 mod dcqcn_2015;
+mod ib_cc;
 mod rates;
 
 pub use dcqcn::DcqcnSettings;
 pub use dcqcn_2015::Dcqcn2015Settings;
+pub use ib_cc::IbCcSettings;
 
 use dcqcn::Dcqcn;
 use dcqcn_2015::Dcqcn2015;
+use ib_cc::IbCc;
 
 use crate::packet::Marking;
 use crate::units::{Rate, Span, Time};
@@ -20,6 +23,7 @@ pub enum Algorithm {
     None,
     Dcqcn(DcqcnSettings),
     Dcqcn2015(Dcqcn2015Settings),
+    IbCc(IbCcSettings),
 }
 
 /// How a receiver reports marked packets.
@@ -61,6 +65,7 @@ pub(crate) enum Controller<'w> {
     None,
     Dcqcn(Dcqcn<'w>),
     Dcqcn2015(Dcqcn2015<'w>),
+    IbCc(IbCc<'w>),
 }
 
 macro_rules! dispatch {
@@ -69,6 +74,7 @@ macro_rules! dispatch {
             Controller::None => Default::default(),
             Controller::Dcqcn(inner) => inner.$method($($argument),*),
             Controller::Dcqcn2015(inner) => inner.$method($($argument),*),
+            Controller::IbCc(inner) => inner.$method($($argument),*),
         }
     };
 }
@@ -79,6 +85,7 @@ impl<'w> Controller<'w> {
             Algorithm::None => Controller::None,
             Algorithm::Dcqcn(settings) => Controller::Dcqcn(Dcqcn::new(settings, line_rate)),
             Algorithm::Dcqcn2015(settings) => Controller::Dcqcn2015(Dcqcn2015::new(settings, line_rate)),
+            Algorithm::IbCc(settings) => Controller::IbCc(IbCc::new(settings, line_rate)),
         }
     }
 }

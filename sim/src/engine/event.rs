@@ -10,6 +10,8 @@ use crate::units::Time;
 pub(crate) enum Cause {
     PauseFrame = 0x00,
     PauseExpiry = 0x01,
+    /// InfiniBand's flow-control packet. `endpoint` is the lane, and `sequence` its new limit.
+    Credit = 0x02,
     Frame = 0x10,
     /// The tail of a frame that a cut-through switch had to store.
     FrameTail = 0x11,
@@ -23,6 +25,8 @@ pub(crate) enum Cause {
     Errand = 0x25,
     /// A host can take the next packet from its NIC's receive buffer.
     Drain = 0x26,
+    /// A packet may have been first in an InfiniBand queue for too long.
+    HeadOfQueue = 0x2f,
     Transmit = 0x30,
 }
 

@@ -1,14 +1,21 @@
 //! One end of a full-duplex link, the same in a switch and in a NIC: it times frames, and sends and obeys pauses.
 
+mod arbiter;
+mod credit;
+mod lanes;
 mod loss;
 mod pause;
 mod scheduler;
 
+pub use arbiter::Arbitration;
+pub use credit::{BLOCK_BYTES, blocks};
+pub use lanes::LaneProfile;
 pub use loss::{Loss, LossPattern};
 pub use pause::{PauseTiming, QUANTUM_BYTES};
 pub(crate) use scheduler::Scheduler;
 pub use scheduler::Weights;
 
+use lanes::Lanes;
 use loss::LossProcess;
 use pause::{PauseReceiver, PauseSender};
 
@@ -35,6 +42,8 @@ pub(crate) struct Link {
     pub paused: u8,
     /// Whether a pause frame waits to be sent.
     pub signal_due: bool,
+    /// Whether it has credits in place of pauses.
+    pub credited: bool,
     lossy: bool,
     peer_cuts_through: bool,
     gap: u16,
@@ -53,6 +62,7 @@ struct Rare {
     loss: Option<LossProcess>,
     drops: Vec<DropCount>,
     scheduler: Scheduler,
+    lanes: Option<Box<Lanes>>,
 }
 
 impl Link {
@@ -62,6 +72,8 @@ impl Link {
         let (pipeline, peer_cuts_through) = world.nodes[spec.peer as usize].device.intake();
         // PFC and 802.3x frames have different opcodes, and a port ignores the one that it is not set for.
         let obeyed = if ours.global_pause == theirs.global_pause { ours.lossless } else { 0 };
+        let lanes =
+            ours.lanes.as_ref().zip(theirs.lanes.as_ref()).map(|(ours, theirs)| Box::new(Lanes::new(ours, theirs)));
         let entity = u64::from(node) << 32 | u64::from(port);
         Link {
             busy_until: Time::ZERO,
@@ -73,6 +85,7 @@ impl Link {
             frames: [0; 2],
             paused: 0,
             signal_due: false,
+            credited: lanes.is_some(),
             lossy: !spec.losses.is_empty(),
             peer_cuts_through,
             gap: world.framing.gap,
@@ -82,10 +95,11 @@ impl Link {
                 pause_delay: spec.delay + theirs.pause_response,
                 pause_length: world.framing.pause_frame,
                 sender: PauseSender::new(ours.pause_timing, spec.rate),
-                receiver: PauseReceiver::new(obeyed),
+                receiver: PauseReceiver::new(if lanes.is_some() { u8::MAX } else { obeyed }),
                 loss: LossProcess::new(&spec.losses, world.seed, entity),
                 drops: Vec::new(),
                 scheduler: Scheduler::new(ours.weights),
+                lanes,
             }),
         }
     }
@@ -105,6 +119,10 @@ impl Link {
         if self.lossy && self.loses(now, wire, priority) {
             return;
         }
+        // A lost packet costs no credit: on a real link, the next flow-control packet tells the peer of it.
+        if self.credited {
+            self.spend_credit(now, priority, &packet);
+        }
         let seen =
             if self.peer_cuts_through { now + self.byte_time.of(wire.min(CUT_THROUGH_BYTES)) } else { self.busy_until };
         agenda.schedule(Event {
@@ -114,6 +132,18 @@ impl Link {
             cause: Cause::Frame,
             packet,
         });
+    }
+
+    /// A frame that came in here cannot cut through to a faster port, which would run out of bits. It is handled again
+    /// at its tail.
+    #[inline]
+    pub fn stores_before(&self, egress: &Link, event: &Event, agenda: &mut impl Agenda) -> bool {
+        let stores = event.cause == Cause::Frame && egress.byte_time < self.byte_time;
+        if stores {
+            let rest = self.byte_time.of(self.wire_length(&event.packet).saturating_sub(CUT_THROUGH_BYTES));
+            agenda.schedule(Event { time: event.time + rest, cause: Cause::FrameTail, ..*event });
+        }
+        stores
     }
 
     #[cold]
@@ -128,7 +158,11 @@ impl Link {
     /// Chooses among the priorities in the non-empty mask `ready`.
     #[inline]
     pub fn choose(&mut self, ready: u8) -> u8 {
-        if ready.is_power_of_two() { ready.trailing_zeros() as u8 } else { self.rare.scheduler.choose(ready) }
+        if ready.is_power_of_two() {
+            return ready.trailing_zeros() as u8;
+        }
+        let Rare { lanes, scheduler, .. } = &mut *self.rare;
+        lanes.as_mut().map_or_else(|| scheduler.choose(ready), |lanes| lanes.arbiter.choose(ready))
     }
 
     /// Charges a frame to its priority, if [`Link::choose`] had to pass over another.
@@ -136,7 +170,10 @@ impl Link {
     pub fn charge(&mut self, ready: u8, priority: u8, packet: &Packet) {
         if !ready.is_power_of_two() {
             let wire = self.wire_length(packet);
-            self.rare.scheduler.charge(priority, wire);
+            match &mut self.rare.lanes {
+                Some(lanes) => lanes.arbiter.charge(packet.length),
+                None => self.rare.scheduler.charge(priority, wire),
+            }
         }
     }
 
@@ -145,9 +182,12 @@ impl Link {
         self.signal_due = self.rare.sender.request(now, priorities);
     }
 
-    /// Starts the waiting pause frame on the idle link.
+    /// Starts the waiting pause frame or flow-control packet on the idle link.
     #[inline(never)]
     pub fn send_signal(&mut self, now: Time, agenda: &mut impl Agenda) {
+        if self.credited {
+            return self.send_credit(now, agenda);
+        }
         self.signal_due = false;
         let signal = self.rare.sender.send(now);
         if let Some(time) = signal.arm_refresh {
@@ -215,6 +255,7 @@ impl Link {
             data_frames: self.frames[1],
             control_frames: self.frames[0],
             pauses_sent: self.rare.sender.pauses_sent,
+            credit_stalls: self.rare.lanes.as_ref().map_or(0, |lanes| lanes.sender.stalls),
             paused: self.rare.receiver.time_paused(now),
             drops: self.rare.drops.iter().map(|drop| drop.frames).sum(),
         }

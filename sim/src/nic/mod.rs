@@ -104,7 +104,9 @@ impl<'w> Host<'w> {
         let (now, index) = (event.time, event.index);
         match event.cause {
             Cause::Frame | Cause::FrameTail => {
+                self.ports[index as usize].note_arrival(&event.packet);
                 if self.takes_at_once(now, index, &event.packet, agenda) {
+                    self.ports[index as usize].note_taken(now, &event.packet, agenda);
                     self.on_frame(now, &event.packet, agenda);
                 }
             }
@@ -115,6 +117,11 @@ impl<'w> Host<'w> {
             Cause::AckTimer => self.on_ack_timer(now, index, agenda),
             Cause::Flush => self.on_flush(now, index, agenda),
             Cause::CnpTimer => self.on_cnp_timer(now, index, agenda),
+            Cause::Credit => {
+                self.ports[index as usize].link.on_credit(event);
+                self.ports[index as usize].wake_if_ready(now, agenda);
+            }
+            Cause::HeadOfQueue => unreachable!("only a switch sets this timer"),
             Cause::PauseFrame | Cause::PauseExpiry | Cause::PauseRefresh => {
                 let port = &mut self.ports[index as usize];
                 port.link.on_flow_control(event, agenda);

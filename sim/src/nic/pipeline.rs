@@ -53,12 +53,14 @@ pub(super) struct Pipeline<'w> {
 impl<'w> Pipeline<'w> {
     pub fn new(world: &World, host: u32, path: &'w HostPath, programs: usize) -> Pipeline<'w> {
         let headrooms = world.nodes[host as usize].ports.iter().map(|port| world.profile_of(port).ingress.headroom);
+        // Credits keep a NIC's buffer from overflowing.
+        let credited = world.port_profiles.iter().any(|profile| profile.lanes.is_some());
         Pipeline {
             path,
             threads: vec![Thread::default(); programs + 1],
             errands: BinaryHeap::new(),
             errands_made: 0,
-            buffer: ReceiveBuffer::new(path.receive_buffer, headrooms),
+            buffer: ReceiveBuffer::new(path.receive_buffer.filter(|_| !credited), headrooms),
             store_free_at: Time::ZERO,
             staged_at: Time::ZERO,
         }
@@ -222,6 +224,7 @@ impl Host<'_> {
                 self.ports[port as usize].link.request_pause(now, 0);
                 self.ports[port as usize].wake_if_ready(now, agenda);
             }
+            self.ports[port as usize].note_taken(now, &packet, agenda);
             self.store(now, &packet);
             self.on_frame(now, &packet, agenda);
         }

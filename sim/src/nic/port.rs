@@ -81,6 +81,22 @@ impl<'w> Port<'w> {
         self.wake_if_ready(now, agenda);
     }
 
+    /// On InfiniBand a packet uses its lane's credit from its arrival until the host takes it.
+    #[inline]
+    pub fn note_arrival(&mut self, packet: &Packet) {
+        if self.link.credited {
+            self.link.hold(self.classifier.priority(packet.marking), packet.length);
+        }
+    }
+
+    #[inline]
+    pub fn note_taken(&mut self, now: Time, packet: &Packet, agenda: &mut impl Agenda) {
+        if self.link.credited {
+            self.link.return_credit(now, self.classifier.priority(packet.marking), packet.length, agenda);
+            self.wake_if_ready(now, agenda);
+        }
+    }
+
     /// Takes in a queue pair that has a packet to send.
     #[inline]
     pub fn enlist(&mut self, now: Time, slot: u32, pair: &mut QueuePair) {

@@ -15,6 +15,8 @@ pub enum DropCause {
     LinkLoss,
     /// A NIC had no room, because its host takes packets too slowly.
     ReceiveBuffer,
+    /// An InfiniBand lane could send nothing for its head-of-queue lifetime.
+    HeadOfQueue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +34,9 @@ pub struct LinkCounters {
     /// ACKs, NAKs, CNPs and Read Requests.
     pub control_frames: u64,
     pub pauses_sent: u64,
-    /// Time for which the peer held back at least one priority.
+    /// Times that an InfiniBand lane ran out of credit.
+    pub credit_stalls: u64,
+    /// Time for which the peer held back at least one priority or lane.
     pub paused: Span,
     pub drops: u64,
 }

@@ -2,11 +2,11 @@
 //!
 //! Only a departure from an ingress account lifts its pause. So a paused queue is stuck if all that the pausing account
 //! holds lies in queues that are stuck too. The largest set of which this holds is the deadlock.
+//! With credits it is enough that the stuck packets leave no room for one more.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::engine::Engine;
-use crate::node::Node;
 use crate::setup::World;
 use crate::units::Time;
 
@@ -24,19 +24,12 @@ pub struct Deadlock {
 }
 
 pub(crate) fn find_deadlock<'w>(engine: &impl Engine<'w>, world: &World, now: Time) -> Option<Deadlock> {
-    let switch = |node| match engine.node(node) {
-        Node::Switch(switch) => Some(switch),
-        Node::Host(_) => None,
-    };
     // For each queue, the account that holds it back and the bytes in that account.
     let mut held_by = BTreeMap::new();
     for node in world.host_count() as u32..world.nodes.len() as u32 {
-        for (port, priority) in switch(node)?.blocked_queues() {
+        for (port, priority) in engine.node(node).blocked_queues() {
             let spec = world.port(node, port);
-            let firm =
-                |peer: &&crate::switch::Switch| peer.link(spec.peer_port).firmly_pausing(now) >> priority & 1 != 0;
-            if let Some(peer) = switch(spec.peer).filter(firm) {
-                let (account, bytes) = peer.account_of(spec.peer_port, priority);
+            if let Some((account, bytes)) = engine.node(spec.peer).firm_hold(spec.peer_port, priority, now) {
                 held_by.insert(BlockedQueue { node, port, priority }, ((spec.peer, account), bytes));
             }
         }
@@ -44,7 +37,7 @@ pub(crate) fn find_deadlock<'w>(engine: &impl Engine<'w>, world: &World, now: Ti
     // For each account, the bytes that it has in each of those queues.
     let mut waiting: BTreeMap<_, BTreeMap<BlockedQueue, u32>> = BTreeMap::new();
     for &queue in held_by.keys() {
-        for (account, bytes) in switch(queue.node)?.queued_charges(queue.port, queue.priority) {
+        for (account, bytes) in engine.node(queue.node).queued_charges(queue.port, queue.priority) {
             *waiting.entry((queue.node, account)).or_default().entry(queue).or_default() += bytes;
         }
     }
@@ -61,7 +54,7 @@ pub(crate) fn find_deadlock<'w>(engine: &impl Engine<'w>, world: &World, now: Ti
     }
     let mut walk = vec![*stuck.first()?];
     loop {
-        let next = *waits_on(walk.last()?).next()?.0;
+        let next = *waits_on(walk.last()?).find(|(next, _)| stuck.contains(next))?.0;
         match walk.iter().position(|queue| *queue == next) {
             Some(start) => return Some(Deadlock { cycle: walk.split_off(start) }),
             None => walk.push(next),

@@ -98,10 +98,7 @@ impl<'w> Sampler<'w> {
             let node = engine.node_mut(watched.node);
             let peaks = &mut self.peaks[self.first_port[watched.node as usize] + watched.port as usize];
             watched.track.push(read(node, watched.port, now, peaks));
-            watched.ingress.push(match node {
-                Node::Switch(switch) => switch.read_ingress(watched.port, now),
-                Node::Host(_) => None,
-            });
+            watched.ingress.push(node.read_ingress(watched.port, now));
         }
         let mut tiers = vec![Bin::default(); self.world.tier_count];
         let mut delivered = vec![0; self.world.traffic_count];

@@ -34,6 +34,7 @@ fn world(buffer: BufferProfile, ingress: IngressLimits) -> World {
             ingress,
             egress: EgressLimit::Fixed(0),
             red: None,
+            lanes: None,
         }],
         routes: Routes {
             attachments: vec![Attachment { group: 0, last_port: 0 }, Attachment { group: 0, last_port: 1 }],

@@ -5,7 +5,7 @@ use toml::Value;
 
 use super::figure::{Reader, Stated, count, quantity, words};
 use super::{Part, PartKind, find};
-use crate::quantity::{LENGTH, RATE, TIME};
+use crate::quantity::{LENGTH, RATE, TIME, infiniband_rate};
 use crate::{AtKey, InputError, Result};
 
 /// Those that the catalog has figures for.
@@ -20,7 +20,12 @@ pub const ETHERNET_RATES: [Rate; 8] = [
     Rate::from_gbps(800),
 ];
 
-/// The links that a figure is for, from a key such as `25Gbps`, `rs544`, `25Gbps base-r` or `any`.
+/// InfiniBand's rates on four lanes that are not also Ethernet's: SDR, DDR, QDR and FDR.
+pub const INFINIBAND_RATES: [Rate; 4] =
+    [Rate::from_gbps(8), Rate::from_gbps(16), Rate::from_gbps(32), Rate(54_545_454_545)];
+
+/// The links that a figure is for, from a key such as `25Gbps`, `rs544`, `25Gbps base-r` or `any`. In `auto_fec`,
+/// `infiniband` stands where a mode would.
 #[derive(Clone, Debug, Default)]
 struct Scope {
     rate: Option<Rate>,
@@ -31,8 +36,10 @@ impl Scope {
     fn parse(key: &str) -> Result<Scope> {
         let mut scope = Scope::default();
         for word in key.split_whitespace().filter(|word| *word != "any") {
-            if word.starts_with(|c: char| c.is_ascii_digit()) {
+            if word.starts_with(|c: char| c.is_ascii_digit()) || infiniband_rate(word).is_some() {
                 scope.rate = Some(Rate(RATE.parse(word)?.max(1)));
+            } else if word == "infiniband" {
+                scope.fec = Some(word.into());
             } else {
                 scope.fec = Some(find(PartKind::Fec, word)?.name);
             }

@@ -7,7 +7,7 @@ mod product;
 
 pub use built_in::usual;
 pub use figure::{Figure, Figures, Origin, Stated};
-pub use media::{ByLink, Cable, Code, ETHERNET_RATES, Fec};
+pub use media::{ByLink, Cable, Code, ETHERNET_RATES, Fec, INFINIBAND_RATES};
 pub use product::{Product, Shortfall};
 
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,7 @@
 use crate::scenario::section::section;
 use crate::scenario::values::*;
 
-keywords!(AlgorithmKind { None = "none", Dcqcn = "dcqcn", Dcqcn2015 = "dcqcn-2015", });
+keywords!(AlgorithmKind { None = "none", Dcqcn = "dcqcn", Dcqcn2015 = "dcqcn-2015", IbCc = "ib-cc", });
 keywords!(Notify { Cnp = "cnp", Ack = "ack", });
 
 type Period = Duration<{ 100 * NANOSECOND }, SECOND>;
@@ -24,6 +24,8 @@ section! {
         dcqcn: Dcqcn,
         /// For `algorithm = "dcqcn-2015"`.
         dcqcn_2015: Dcqcn2015,
+        /// For `algorithm = "ib-cc"`.
+        ib_cc: super::IbCc,
     }
 }
 

@@ -104,7 +104,7 @@ key_value_serde!([] Length);
 
 section! {
     Link {
-        /// The data rate.
+        /// The data rate, or an InfiniBand name such as `EDR`, `HDR100` or `FDR x1`.
         rate: BitRate = "\"100Gbps\"",
         /// `dac`, `aoc`, `fiber`, or the path of a cable's profile. `auto` is the first of those that reaches.
         cable: Text = "\"auto\"",
@@ -118,15 +118,16 @@ section! {
     }
 }
 
-keywords!(RoutingAlgorithm { Shortest = "shortest", });
+keywords!(RoutingAlgorithm { Auto = "auto", Shortest = "shortest", UpDown = "up-down", DModK = "d-mod-k", });
 keywords!(Balance { Ecmp = "ecmp", });
 keywords!(Hash { Seeded = "seeded", Murmur3 = "murmur3", });
 
 section! {
     Routing {
-        /// Which paths are allowed.
-        algorithm: RoutingAlgorithm = "\"shortest\"",
-        /// How traffic is spread over equal paths.
+        /// Which paths are allowed. `auto` is `shortest`, or `d-mod-k` on InfiniBand. `up-down` cannot deadlock. `d-mod-k`
+        /// picks one shortest path by the destination's number.
+        algorithm: RoutingAlgorithm = "\"auto\"",
+        /// How traffic is spread over equal paths. InfiniBand and `d-mod-k` have one path to each destination.
         balance: Balance = "\"ecmp\"",
         /// `seeded` follows the scenario's seed. `murmur3` is the HPCC ns-3 simulator's: it is fixed by the numbers that
         /// end the nodes' names.

@@ -4,12 +4,14 @@ mod congestion;
 mod devices;
 mod fabric;
 mod host_values;
+mod infiniband;
 mod traffic;
 
 pub use congestion::*;
 pub use devices::*;
 pub use fabric::*;
 pub use host_values::*;
+pub use infiniband::*;
 pub use traffic::*;
 
 use super::Selection;
@@ -17,7 +19,7 @@ use super::section::section;
 use super::values::{BitRate, Duration, Text, Whole, keywords};
 use crate::{InputError, Result};
 
-keywords!(Transport { RoceV2 = "roce-v2", });
+keywords!(Transport { RoceV2 = "roce-v2", Infiniband = "infiniband", });
 
 section! {
     /// An rdmasim scenario.
@@ -50,6 +52,8 @@ section! {
         qos: Qos,
         /// How senders react to congestion.
         congestion: Congestion,
+        /// Credits and virtual lanes.
+        infiniband: Infiniband,
         /// Paths.
         routing: Routing,
         /// Header sizes.

@@ -1,4 +1,8 @@
-//! Shortest paths. One search serves all the hosts that hang on one switch, and equal sets of ports are stored once.
+//! Shortest paths, and up-down ones. One search serves all the hosts that hang on one switch, and equal sets of ports are stored once.
+
+mod destination;
+
+pub use destination::{Spread, by_destination};
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -27,6 +31,8 @@ struct Search {
     starts: Vec<usize>,
     /// The neighbour's row, and its port that leads back.
     neighbours: Vec<(u32, u32)>,
+    /// The row's own port to each neighbour.
+    own_ports: Vec<u32>,
     /// Each row's distance from the destination, and how many ports lead that way.
     marks: Vec<(u32, u32)>,
     ports: Vec<u32>,
@@ -34,7 +40,8 @@ struct Search {
 }
 
 impl Search {
-    fn run(&mut self, destination: u32, first_switch_row: u32) {
+    /// `allowed` says whether the first row may send to the second.
+    fn run(&mut self, destination: u32, first_switch_row: u32, allowed: impl Fn(u32, u32) -> bool) {
         self.reached.drain(..).for_each(|row| self.marks[row as usize] = (UNSEEN, 0));
         self.marks[destination as usize].0 = 0;
         self.reached.push(destination);
@@ -48,7 +55,7 @@ impl Search {
             let further = self.marks[row as usize].0 + 1;
             for &(neighbour, port) in &self.neighbours[self.starts[row as usize]..self.starts[row as usize + 1]] {
                 let (distance, count) = &mut self.marks[neighbour as usize];
-                if *distance < further {
+                if *distance < further || !allowed(neighbour, row) {
                     continue;
                 }
                 if *count == 0 {
@@ -61,6 +68,33 @@ impl Search {
         }
     }
 
+    /// A node that can reach the destination going down alone does so. Any other goes up, by the shortest way, so no
+    /// path turns up again. `places` orders the rows from the top, and `from_top` lists them in that order.
+    fn run_up_down(&mut self, destination: u32, first_switch_row: u32, places: &[u32], from_top: &[u32]) {
+        let above = |one: u32, other: u32| places[one as usize] < places[other as usize];
+        self.run(destination, first_switch_row, above);
+        for &row in from_top {
+            if self.marks[row as usize].0 != UNSEEN {
+                continue;
+            }
+            let span = self.starts[row as usize]..self.starts[row as usize + 1];
+            let forwards = |next: u32| above(next, row) && (next >= first_switch_row || next == destination);
+            let distance = |at: usize| {
+                Some(self.neighbours[at].0)
+                    .filter(|next| forwards(*next))
+                    .map_or(UNSEEN, |next| self.marks[next as usize].0)
+            };
+            let Some(nearest) = span.clone().map(distance).min().filter(|nearest| *nearest != UNSEEN) else { continue };
+            let mut count = 0;
+            for at in span.clone().filter(|at| distance(*at) == nearest) {
+                self.ports[span.start + count] = self.own_ports[at];
+                count += 1;
+            }
+            self.marks[row as usize] = (nearest + 1, count as u32);
+            self.reached.push(row);
+        }
+    }
+
     fn ports_of(&self, row: u32) -> &[u32] {
         &self.ports[self.starts[row as usize]..][..self.marks[row as usize].1 as usize]
     }
@@ -68,6 +102,44 @@ impl Search {
 
 /// Equal next hops are listed as a search from the destination reaches them, taking neighbours by falling `rank`.
 pub fn shortest_paths(wiring: &Wiring, rank: impl Fn(u32) -> u32) -> Result<Routes> {
+    build(wiring, &rank, None)
+}
+
+/// Paths that never go up after going down, which no cycle of waiting buffers can form on. The roots are the switches
+/// furthest from the hosts, or one of them if that is needed to join every pair.
+pub fn up_down(wiring: &Wiring, rank: impl Fn(u32) -> u32) -> Result<Routes> {
+    let (levels, switches) = (wiring.levels(), wiring.host_count()..wiring.node_count());
+    let top = levels.iter().max().copied().unwrap_or(0);
+    let unreachable = |routes: &Routes| {
+        let rows =
+            wiring.links().flatten().filter(|node| levels[*node as usize] <= 1).map(|node| routes.rows[node as usize]);
+        let groups = routes.attachments.iter().map(|host| host.group as usize + 1).max().unwrap_or(0);
+        let rows: std::collections::BTreeSet<u32> = rows.filter(|row| *row != Routes::NO_ROW).collect();
+        rows.iter().any(|row| routes.table[*row as usize..][..groups].contains(&Routes::UNREACHABLE))
+    };
+    let roots: Vec<u32> = switches.filter(|node| levels[*node as usize] == top).collect();
+    match (top > 1).then(|| build(wiring, &rank, Some(&depths(wiring, &roots)))).transpose()? {
+        Some(routes) if !unreachable(&routes) => Ok(routes),
+        _ => build(wiring, &rank, Some(&depths(wiring, &roots[..roots.len().min(1)]))),
+    }
+}
+
+/// Links from the nearest root, over switches alone. An island takes its first switch as its root.
+fn depths(wiring: &Wiring, roots: &[u32]) -> Vec<u32> {
+    let mut depths = vec![UNSEEN; wiring.node_count() as usize];
+    for roots in [roots.to_vec()].into_iter().chain((wiring.host_count()..wiring.node_count()).map(|node| vec![node])) {
+        let mut frontier: std::collections::VecDeque<(u32, u32)> = roots.into_iter().map(|root| (root, 0)).collect();
+        while let Some((node, depth)) = frontier.pop_front() {
+            if !wiring.is_host(node) && depths[node as usize] == UNSEEN {
+                depths[node as usize] = depth;
+                frontier.extend(wiring.ports(node).iter().map(|end| (end.peer, depth + 1)));
+            }
+        }
+    }
+    depths
+}
+
+fn build(wiring: &Wiring, rank: &dyn Fn(u32) -> u32, depths: Option<&[u32]>) -> Result<Routes> {
     let has_row = |node: &u32| !wiring.is_host(*node) || sole_switch(wiring, *node).is_none();
     let routed: Vec<u32> = (0..wiring.node_count()).filter(has_row).collect();
     let mut row_of = vec![Routes::NO_ROW; wiring.node_count() as usize];
@@ -86,11 +158,12 @@ pub fn shortest_paths(wiring: &Wiring, rank: impl Fn(u32) -> u32) -> Result<Rout
     };
     let attachments = (0..wiring.host_count()).map(attach).collect();
 
-    let (mut starts, mut neighbours) = (vec![0], Vec::new());
+    let (mut starts, mut neighbours, mut own_ports) = (vec![0], Vec::new(), Vec::new());
     for &node in &routed {
         let mut ends: Vec<_> = wiring.ports(node).iter().filter(|end| has_row(&end.peer)).collect();
         ends.sort_by_key(|end| Reverse(rank(end.peer)));
         neighbours.extend(ends.iter().map(|end| (row_of[end.peer as usize], end.peer_port)));
+        own_ports.extend(ends.iter().map(|end| wiring.ports(end.peer)[end.peer_port as usize].peer_port));
         starts.push(neighbours.len());
     }
     let groups = destinations.len();
@@ -99,7 +172,7 @@ pub fn shortest_paths(wiring: &Wiring, rank: impl Fn(u32) -> u32) -> Result<Rout
         return Err(too_large(format!("{groups} destinations from {} nodes", routed.len())));
     }
     let (marks, ports) = (vec![(UNSEEN, 0); routed.len()], vec![0; neighbours.len()]);
-    let mut search = Search { starts, neighbours, marks, ports, reached: Vec::new() };
+    let mut search = Search { starts, neighbours, own_ports, marks, ports, reached: Vec::new() };
     let mut routes = Routes {
         attachments,
         rows: row_of.iter().map(|&row| if row == Routes::NO_ROW { row } else { row * groups as u32 }).collect(),
@@ -108,8 +181,16 @@ pub fn shortest_paths(wiring: &Wiring, rank: impl Fn(u32) -> u32) -> Result<Rout
         ports: Vec::new(),
     };
     let mut sets = PortSets { ids: HashMap::new(), last_used: vec![Routes::UNREACHABLE; routed.len()] };
+    let mut from_top: Vec<u32> = (0..routed.len() as u32).collect();
+    from_top.sort_by_key(|row| depths.map(|depths| depths[routed[*row as usize] as usize]));
+    let mut places = vec![0; routed.len()];
+    (0..).zip(&from_top).for_each(|(place, row)| places[*row as usize] = place);
+    let first_switch_row = routed.len() as u32 - wiring.switch_count();
     for (group, &destination) in destinations.iter().enumerate() {
-        search.run(destination, routed.len() as u32 - wiring.switch_count());
+        match depths {
+            Some(_) => search.run_up_down(destination, first_switch_row, &places, &from_top),
+            None => search.run(destination, first_switch_row, |_, _| true),
+        }
         routes.table[destination as usize * groups + group] = Routes::ATTACHED;
         for &row in &search.reached[1..] {
             routes.table[row as usize * groups + group] = sets.intern(&mut routes, row, search.ports_of(row))?;
@@ -170,6 +251,21 @@ mod tests {
             [1, 2, 2, 1]
         );
         assert_eq!(wiring.ports(16)[routes.next_ports(16, 1)[0] as usize].peer, 1);
+    }
+
+    #[test]
+    fn up_down_keeps_a_fat_trees_paths_and_cuts_a_ring() {
+        let tree = fat_tree(4).unwrap();
+        let (shortest, ordered) = (shortest_paths(&tree, |node| node).unwrap(), up_down(&tree, |node| node).unwrap());
+        assert!((0..16).all(|host| ordered.next_ports(16, host).len() == shortest.next_ports(16, host).len()));
+        let ring = crate::generators::ring(7, 1).unwrap();
+        let routes = up_down(&ring, |node| node).unwrap();
+        let hops = |from: u32, to| {
+            let next =
+                |node: &u32| (*node != to).then(|| ring.ports(*node)[routes.next_ports(*node, to)[0] as usize].peer);
+            std::iter::successors(Some(from), next).count() - 3
+        };
+        assert_eq!([hops(0, 3), hops(3, 4), hops(2, 4), hops(5, 2)], [3, 1, 5, 4]);
     }
 
     #[test]

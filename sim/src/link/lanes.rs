@@ -1,0 +1,105 @@
+//! What a link does when it is InfiniBand's. A lane takes the place of a priority, and a stall that of a pause.
+
+use super::Link;
+use super::arbiter::{Arbiter, Arbitration};
+use super::credit::{CreditReceiver, CreditSender, blocks};
+use crate::credit_switch::{FecnMarking, HeadOfQueue};
+use crate::engine::{Agenda, Cause, Event};
+use crate::packet::{Kind, Packet};
+use crate::units::Time;
+
+/// The settings of an InfiniBand port.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LaneProfile {
+    /// The receive buffer of each lane, in blocks. It holds the longest packet at least.
+    pub buffer: u32,
+    pub longest_frame: u16,
+    pub arbitration: Arbitration,
+    /// These two are for a switch's port.
+    pub head_of_queue: Option<HeadOfQueue>,
+    pub marking: Option<FecnMarking>,
+}
+
+pub(super) struct Lanes {
+    pub sender: CreditSender,
+    receiver: CreditReceiver,
+    pub arbiter: Arbiter,
+}
+
+impl Lanes {
+    pub fn new(ours: &LaneProfile, theirs: &LaneProfile) -> Lanes {
+        let needed = blocks(ours.longest_frame);
+        let (sender, receiver) = (CreditSender::new(theirs.buffer, needed), CreditReceiver::new(ours.buffer, needed));
+        Lanes { sender, receiver, arbiter: Arbiter::new(&ours.arbitration) }
+    }
+}
+
+impl Link {
+    #[inline]
+    fn lanes(&mut self) -> &mut Lanes {
+        self.rare.lanes.as_mut().expect("only a link with credits is asked")
+    }
+
+    #[inline]
+    fn note_stalls(&mut self, now: Time) {
+        let stalled = self.lanes().sender.stalled;
+        if std::mem::replace(&mut self.paused, stalled) != stalled {
+            self.rare.receiver.on_frame(now, stalled, Time::NEVER);
+        }
+    }
+
+    #[inline]
+    pub(super) fn spend_credit(&mut self, now: Time, lane: u8, packet: &Packet) {
+        self.lanes().sender.on_sent(lane, blocks(packet.length));
+        self.note_stalls(now);
+    }
+
+    /// Afterwards the port may have something to send.
+    #[inline]
+    pub fn on_credit(&mut self, event: &Event) {
+        self.lanes().sender.on_advertisement(event.packet.endpoint as u8, event.packet.sequence);
+        self.note_stalls(event.time);
+    }
+
+    /// Puts an arriving packet in its lane's buffer.
+    #[inline]
+    pub fn hold(&mut self, lane: u8, length: u16) {
+        self.lanes().receiver.on_arrival(lane, blocks(length));
+    }
+
+    /// Takes a packet out of its lane's buffer. The owner must then wake the port if `signal_due` is set.
+    #[inline]
+    pub fn return_credit(&mut self, now: Time, lane: u8, length: u16, agenda: &mut impl Agenda) {
+        let receiver = &mut self.lanes().receiver;
+        receiver.on_freed(lane, blocks(length));
+        self.signal_due = receiver.due != 0;
+        if self.signal_due && self.busy_until <= now {
+            self.send_credit(now, agenda);
+        }
+    }
+
+    /// A flow-control packet is never lost, since on a real link the next one would repair that.
+    #[inline]
+    pub(super) fn send_credit(&mut self, now: Time, agenda: &mut impl Agenda) {
+        let receiver = &mut self.lanes().receiver;
+        let (lane, limit) = receiver.advertise();
+        self.signal_due = receiver.due != 0;
+        let length = self.rare.pause_length;
+        let packet = Packet { kind: Kind::Pause, length, endpoint: lane.into(), sequence: limit, ..Packet::default() };
+        let wire = self.wire_length(&packet);
+        self.busy_until = now + self.byte_time.of(wire);
+        self.wire_bytes += u64::from(wire);
+        let time = self.busy_until + self.rare.pause_delay;
+        agenda.schedule(Event { time, node: self.peer, index: self.peer_port, cause: Cause::Credit, packet });
+    }
+
+    /// The bytes in the fullest lane's buffer, and its size.
+    pub fn fullest_lane(&self) -> Option<(u32, u32)> {
+        Some(self.rare.lanes.as_ref()?.receiver.fullest())
+    }
+
+    /// If the peer has no credit for this lane and none is on its way: the blocks here that keep it so by staying.
+    pub fn starving(&self, lane: u8) -> Option<u32> {
+        self.rare.lanes.as_ref()?.receiver.starving(lane)
+    }
+}
