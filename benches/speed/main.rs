@@ -1,5 +1,6 @@
 //! Times whole runs of the release binary, report included. `docs/performance.md` gives the method.
 
+mod calibration;
 mod cases;
 
 use std::error::Error;
@@ -100,11 +101,18 @@ fn table(args: Args) -> Result<()> {
     let htsim = args.htsim.or_else(|| std::env::var_os("HTSIM").filter(|path| !path.is_empty()).map(PathBuf::from));
     let htsim = htsim.map(std::path::absolute).transpose()?;
     let chosen: Vec<&Case> = CASES.iter().filter(|case| case.name.contains(&args.filter)).collect();
+    let calibrates = calibration::NAME.contains(&args.filter);
+    if calibrates {
+        calibration::table(args.rounds)?;
+    }
+    if chosen.is_empty() && calibrates {
+        return Ok(());
+    }
     if chosen.is_empty() {
-        let names: Vec<&str> = CASES.iter().map(|case| case.name).collect();
+        let names: Vec<&str> = CASES.iter().map(|case| case.name).chain([calibration::NAME]).collect();
         return Err(format!("no case matches `{}`; the cases are {}", args.filter, names.join(", ")).into());
     }
-    println!("| Case | M hops | CPU s | M hops/s | Peak MiB | htsim CPU s | htsim MiB | Ratio |");
+    println!("\n| Case | M hops | CPU s | M hops/s | Peak MiB | htsim CPU s | htsim MiB | Ratio |");
     println!("|---|--:|--:|--:|--:|--:|--:|--:|");
     for case in chosen {
         println!("{}", row(case, htsim.as_deref(), args.rounds)?);

@@ -1,11 +1,14 @@
 //! The whole product, from a scenario's text to its results. One file a topic.
 
 mod bad_input;
+mod calibrate;
 mod command_line;
 mod congestion;
+mod hosts;
 mod idle;
 mod importing;
 mod infiniband;
+mod perftest;
 mod pfc;
 mod properties;
 mod recovery;

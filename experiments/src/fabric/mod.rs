@@ -5,6 +5,7 @@ mod buffers;
 mod congestion;
 mod faults;
 mod fit;
+pub(crate) mod fitted;
 pub mod headroom;
 mod host;
 mod infiniband;

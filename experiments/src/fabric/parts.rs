@@ -7,7 +7,7 @@ use rdmasim_topologies::text::TextFile;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::Settings;
+use super::{Settings, fitted};
 use crate::scenario::values::{Bytes, Text};
 use crate::scenario::{Inputs, from_table, to_table};
 use crate::{InputError, Result};
@@ -48,8 +48,21 @@ pub(super) struct LoadedPart {
 
 /// `name` is a catalog name or a path, and is rewritten to the form that a saved scenario needs.
 pub(super) fn read_part(kind: PartKind, name: &mut Text, inputs: &mut Inputs) -> Result<(Part, Arc<TextFile>)> {
+    read_part_within(kind, name, inputs, 0)
+}
+
+/// `depth` counts the scenarios through which `name` was reached.
+pub(super) fn read_part_within(
+    kind: PartKind,
+    name: &mut Text,
+    inputs: &mut Inputs,
+    depth: u32,
+) -> Result<(Part, Arc<TextFile>)> {
     let is_path = name.0.contains(['.', '/', '\\']);
-    let file = if is_path { inputs.read(name)? } else { catalog::find(kind, &name.0)?.into() };
+    let mut file = if is_path { inputs.read(name)? } else { catalog::find(kind, &name.0)?.into() };
+    if is_path && kind == PartKind::Nic && fitted::is_scenario(&file) {
+        file = fitted::replace_by_profile(&file, inputs, depth)?;
+    }
     let part = Part::parse(&file)?;
     if part.kind != kind {
         return Err(InputError::new(format!("`{}` is a {}, not a {}", part.name, part.kind.name(), kind.name())));

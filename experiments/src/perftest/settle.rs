@@ -40,6 +40,8 @@ struct Reading {
     steady: bool,
     /// Fewer iterations than this cannot show whether it is steady.
     needs: u32,
+    /// The iterations after which its bursts repeat.
+    cycle: u32,
 }
 
 impl Bench {
@@ -61,6 +63,12 @@ impl Bench {
                 });
             };
             let settled = cut_short.is_none() && (iterations == all || reading.steady && !trial.disturbed);
+            // Only whole cycles can be left out, so the trial must end at the point of one at which the row does.
+            let out_of_step = (all - iterations) % reading.cycle;
+            if settled && out_of_step > 0 {
+                iterations += out_of_step;
+                continue;
+            }
             let affordable = (u64::from(iterations) * budget / trial.packet_hops.max(1)).min(all.into()) as u32;
             let next = match trial.disturbed {
                 true => (iterations * 16).min(affordable),
@@ -100,6 +108,7 @@ fn read(case: &Case, trial: &Trial) -> Option<Reading> {
             done: client.posted.len() as u64,
             steady,
             needs: 0,
+            cycle: 1,
         });
     }
     let logs = &trial.sides[..1 + usize::from(case.plan.bidirectional)];
@@ -110,6 +119,7 @@ fn read(case: &Case, trial: &Trial) -> Option<Reading> {
         done: client.completed.len() as u64,
         steady: paces.iter().all(|pace| pace.steady),
         needs: paces.iter().map(|pace| pace.needs).max()?,
+        cycle: paces.iter().map(|pace| pace.cycle).max()?,
     })
 }
 
@@ -118,6 +128,7 @@ struct Pace {
     period: f64,
     steady: bool,
     needs: u32,
+    cycle: u32,
 }
 
 /// A window that can run dry makes messages leave in bursts, and then only whole cycles of them are compared.
@@ -127,8 +138,10 @@ fn pace(case: &Case, log: &Log, disturbed: bool) -> Option<Pace> {
     let mean = (count > 1).then(|| span(0, count - 1) / (count - 1) as f64)?;
     let (round_trip, pairs) = ((log.completed[0] - log.posted[0]).0 as f64, plan.queue_pairs as usize);
     let runs_dry = |spare: u32| f64::from(spare) * pairs as f64 * mean < round_trip;
+    // A thread that also reposts receive buffers does so between its bursts of posts, which the first burst escapes.
+    let also_receives = plan.bidirectional && case.test.operation == Operation::Send && case.bytes <= 4 * plan.mtu;
     let by_depth = Some(plan.tx_depth / plan.cq_moderation * plan.cq_moderation)
-        .filter(|_| runs_dry(plan.tx_depth - plan.cq_moderation));
+        .filter(|_| also_receives || runs_dry(plan.tx_depth - plan.cq_moderation));
     let by_reads = plan
         .outstanding_reads
         .filter(|reads| case.test.operation == Operation::Read && *reads < plan.tx_depth && runs_dry(reads - 1));
@@ -140,8 +153,8 @@ fn pace(case: &Case, log: &Log, disturbed: bool) -> Option<Pace> {
     let stretch = last.saturating_sub(edge) / 3 / step * step;
     let needs = if stretch == 0 { cycle * if edge > 0 { 6 } else { 3 } + 1 } else { 0 };
     if stretch == 0 || disturbed {
-        return Some(Pace { period: mean, steady: false, needs });
+        return Some(Pace { period: mean, steady: false, needs, cycle });
     }
     let (earlier, later) = (span(last - 2 * stretch, last - stretch), span(last - stretch, last));
-    Some(Pace { period: (earlier + later) / (2 * stretch) as f64, steady: agree(earlier, later), needs })
+    Some(Pace { period: (earlier + later) / (2 * stretch) as f64, steady: agree(earlier, later), needs, cycle })
 }

@@ -81,7 +81,9 @@ pub fn idle_latency(bench: Bench, operation: Operation, bytes: u32) -> Result<La
     let case = bench.case(test, &Options::default(), bytes);
     let (setup, endpoint, _) = bench.set_up(&case, 0)?;
     let (world, [client, server]) = (&setup.world, bench.hosts);
-    let delivery = Idle::new(world, endpoint, operation).delivery(bytes);
+    let idle = Idle::new(world, endpoint, operation);
+    // A Read's sample runs from one post to the next, so it holds the taking of its completion.
+    let (delivery, poll) = (idle.delivery(bytes), if operation == Operation::Read { idle.poll() } else { Span::ZERO });
     let mut terms = Terms { bench: &bench, world, list: Vec::new() };
     terms.at_node(client, "doorbell", "doorbell", delivery.launch.doorbell);
     terms.at_node(client, "inline copy", "inline_block", delivery.launch.inline_copy);
@@ -98,7 +100,8 @@ pub fn idle_latency(bench: Bench, operation: Operation, bytes: u32) -> Result<La
     terms.crossing(sender, "payload and headers", delivery.transfer);
     terms.at_node(receiver, "staging", "staging_rate", delivery.staging);
     terms.at_node(receiver, "write to memory", "pcie_latency", delivery.notice);
+    terms.at_node(client, "completion", "poll", poll);
     let row = bench.measure(&case, 0, &AtomicBool::new(false))?.row;
-    let (sum_ns, simulated_ns) = (delivery.total().0 as f64 / 1e3, row.map(|row| row.figures.value() * 1e3));
+    let (sum_ns, simulated_ns) = ((delivery.total() + poll).0 as f64 / 1e3, row.map(|row| row.figures.value() * 1e3));
     Ok(Latency { test, bytes, terms: terms.list, sum_ns, simulated_ns })
 }

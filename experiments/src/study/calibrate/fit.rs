@@ -65,6 +65,8 @@ struct Candidate<'a> {
     connections: Vec<(World, u32, crate::perftest::Plan)>,
     /// For each point, what packets give over what the closed form gives.
     corrections: Vec<f64>,
+    /// The parameters that are set. The others are as each host has them.
+    free: Vec<usize>,
 }
 
 impl<'a> Candidate<'a> {
@@ -74,7 +76,8 @@ impl<'a> Candidate<'a> {
             bench.set_up(&case, 0).map(|(setup, endpoint, _)| (setup.world, endpoint, case.plan))
         };
         let connections = points.iter().map(connect).collect::<Result<_>>()?;
-        Ok(Candidate { bench, sides, points, connections, corrections: vec![1.0; points.len()] })
+        let (corrections, free) = (vec![1.0; points.len()], (0..PARAMETERS.len()).collect());
+        Ok(Candidate { bench, sides, points, connections, corrections, free })
     }
 
     fn change(&mut self, change: impl Fn(&mut Nic)) {
@@ -107,19 +110,21 @@ impl<'a> Candidate<'a> {
     }
 
     fn errors(&mut self, values: &[f64]) -> Vec<f64> {
-        self.change(|nic| PARAMETERS.iter().zip(values).for_each(|(parameter, value)| parameter.set(nic, *value)));
+        let free = self.free.clone();
+        self.change(|nic| free.iter().for_each(|&index| PARAMETERS[index].set(nic, values[index])));
         let predicted = self.closed_forms().zip(&self.corrections).map(|(value, correction)| value * correction);
         predicted.zip(self.points).map(|(value, point)| libm::log(value / point.measured)).collect()
     }
 
-    fn solve<T>(&mut self, work: impl FnOnce(&mut Problem) -> T) -> T {
+    fn solve<T>(&mut self, usual: &[f64], work: impl FnOnce(&mut Problem) -> T) -> T {
         let (scales, most) = PARAMETERS.iter().map(|parameter| (parameter.scale, parameter.most)).unzip();
-        work(&mut Problem { errors: &mut |values| self.errors(values), scales, most })
+        work(&mut Problem { errors: &mut |values| self.errors(values), scales, most, usual })
     }
 }
 
-/// Leaves at its `start` every parameter that the data can do without, and returns the others.
-fn prune(problem: &mut Problem, values: &mut Vec<f64>, start: &[f64]) -> Vec<usize> {
+/// Leaves at its usual value every parameter that the data can do without, and returns the others.
+fn prune(problem: &mut Problem, values: &mut Vec<f64>) -> Vec<usize> {
+    let start = problem.usual;
     let mut free: Vec<usize> = (0..values.len()).collect();
     for index in (0..values.len()).rev() {
         if problem.distinguishable(values).contains(&index) {
@@ -155,17 +160,28 @@ pub fn fit(bench: &Bench, sides: &[usize], points: &[Point], stop: &AtomicBool) 
     let own = &bench.nics[sides[0]];
     let start: Vec<f64> = PARAMETERS.iter().map(|parameter| parameter.get(own)).collect();
     let own_limit = figure(own.max_inline).0;
-    let search = |limit: u64| {
+    let with_limit = |limit: u64| {
         let mut bench = bench.clone();
         sides.iter().for_each(|&side| bench.nics[side].max_inline = Some(Bytes(limit)));
-        let (mut candidate, mut values) = (Candidate::new(bench, sides, points)?, start.clone());
-        let found = candidate.solve(|problem| problem.search(&mut values, &Vec::from_iter(0..start.len())));
-        Ok((found + if limit == own_limit { 0.0 } else { 5.0 * WORTH_A_CHANGE }, limit, candidate, values))
+        Candidate::new(bench, sides, points)
+    };
+    let search = |limit: u64| {
+        let mut candidate = with_limit(limit)?;
+        let (found, values) = candidate.solve(&start, |problem| problem.search());
+        // Many drivers and virtual machines turn inlining off, and few change its limit.
+        let rarity = match limit {
+            _ if limit == own_limit => 0.0,
+            0 | 220 => 2.0,
+            _ => 8.0,
+        };
+        Ok((found + rarity * WORTH_A_CHANGE, limit, candidate, values))
     };
     let searched = inline_limits(own_limit, points).into_par_iter().map(search).collect::<Result<Vec<_>>>()?;
     let (_, limit, mut candidate, mut values) =
         searched.into_iter().min_by(|one, other| one.0.total_cmp(&other.0)).expect("one limit is tried");
-    let free = candidate.solve(|problem| prune(problem, &mut values, &start));
+    let free = candidate.solve(&start, |problem| prune(problem, &mut values));
+    // Two hosts may differ in what is not fitted, and the saved scenario will keep that.
+    let mut candidate = Candidate { free: free.clone(), ..with_limit(limit)? };
     let chosen = || free.iter().map(|&index| (index, &PARAMETERS[index] as &Parameter));
 
     let mut best: Option<(f64, Fit)> = None;
@@ -186,9 +202,8 @@ pub fn fit(bench: &Bench, sides: &[usize], points: &[Point], stop: &AtomicBool) 
         }
         candidate.corrections =
             simulated.iter().zip(candidate.closed_forms()).map(|(packets, form)| packets / form).collect();
-        if round == ROUNDS
-            || candidate.solve(|problem| problem.descend(&mut values, &free)) > found - WORTH_A_CHANGE / 4.0
-        {
+        let gain = |problem: &mut Problem| problem.loss_at(&values) - problem.descend(&mut values, &free);
+        if round == ROUNDS || candidate.solve(&start, gain) < WORTH_A_CHANGE / 4.0 {
             break;
         }
     }

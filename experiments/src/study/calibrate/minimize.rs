@@ -3,6 +3,10 @@
 /// An error below this counts by its square, which keeps the loss smooth.
 const SOFT: f64 = 0.003;
 const MOST_STEPS: usize = 30;
+/// Moving a parameter from its usual value by a factor of e counts as missing one point by this share.
+const RELUCTANCE: f64 = 0.02;
+/// The search also starts from the usual values times each of these.
+const RESTARTS: [f64; 2] = [3.0, 0.3];
 
 pub(super) struct Problem<'a> {
     /// The errors, as logarithms of ratios.
@@ -10,6 +14,8 @@ pub(super) struct Problem<'a> {
     /// For each parameter: a change that matters, and its largest value. The smallest is zero.
     pub scales: Vec<f64>,
     pub most: Vec<f64>,
+    /// What was believed before the data. Of values that fit alike, the nearest to these win.
+    pub usual: &'a [f64],
 }
 
 pub(super) fn loss(errors: &[f64]) -> f64 {
@@ -34,20 +40,29 @@ fn solve(mut rows: Vec<Vec<f64>>) -> Vec<f64> {
 }
 
 impl Problem<'_> {
+    /// The errors, and after them what each parameter's move counts as.
+    fn costs(&mut self, at: &[f64]) -> Vec<f64> {
+        let mut costs = (self.errors)(at);
+        for ((value, usual), scale) in at.iter().zip(self.usual).zip(&self.scales) {
+            costs.push(RELUCTANCE * libm::log((value + scale / 4.0) / (usual + scale / 4.0)));
+        }
+        costs
+    }
+
     pub fn loss_at(&mut self, at: &[f64]) -> f64 {
-        loss(&(self.errors)(at))
+        loss(&self.costs(at))
     }
 
     /// How each error moves for one `scale` of a parameter.
     fn slopes(&mut self, at: &[f64], errors: &[f64], parameter: usize) -> Vec<f64> {
         let mut moved = at.to_vec();
         moved[parameter] += 0.01 * self.scales[parameter];
-        (self.errors)(&moved).iter().zip(errors).map(|(after, before)| (after - before) * 100.0).collect()
+        self.costs(&moved).iter().zip(errors).map(|(after, before)| (after - before) * 100.0).collect()
     }
 
     /// Levenberg-Marquardt on reweighted errors.
     pub fn descend(&mut self, at: &mut Vec<f64>, free: &[usize]) -> f64 {
-        let (mut errors, mut damping) = ((self.errors)(at), 1e-2);
+        let (mut errors, mut damping) = (self.costs(at), 1e-2);
         for _ in 0..MOST_STEPS {
             let weights: Vec<f64> = errors.iter().map(|error| 1.0 / loss(&[*error])).collect();
             let weigh =
@@ -65,7 +80,7 @@ impl Problem<'_> {
                 for (&(index, _), step) in columns.iter().zip(solve(damped)) {
                     next[index] = (at[index] + step * self.scales[index]).clamp(0.0, self.most[index]);
                 }
-                let found = (self.errors)(&next);
+                let found = self.costs(&next);
                 if loss(&found) < before {
                     (*at, errors, damping) = (next, found, damping / 10.0);
                     break;
@@ -98,7 +113,18 @@ impl Problem<'_> {
         }
     }
 
-    pub fn search(&mut self, at: &mut Vec<f64>, free: &[usize]) -> f64 {
+    /// The least loss found from several starts, and where.
+    pub fn search(&mut self) -> (f64, Vec<f64>) {
+        let free = Vec::from_iter(0..self.usual.len());
+        let from = |factor: f64| {
+            let mut at = self.usual.iter().zip(&self.most).map(|(usual, most)| most.min(usual * factor)).collect();
+            (self.settle(&mut at, &free), at)
+        };
+        let found = [1.0].into_iter().chain(RESTARTS).map(from);
+        found.reduce(|best, other| if other.0 < best.0 - SOFT { other } else { best }).expect("there is a start")
+    }
+
+    fn settle(&mut self, at: &mut Vec<f64>, free: &[usize]) -> f64 {
         let mut best = self.descend(at, free);
         for _ in 0..4 {
             self.scan(at, free);
@@ -134,9 +160,9 @@ fn a_line_with_a_ceiling_is_found_despite_an_outlier() {
     let model = |at: &[f64], x: f64| (at[0] + at[1] * x).max(at[2]);
     let measured = |x: f64| model(&[10.0, 2.0, 19.0], x) * if x == 12.0 { 3.0 } else { 1.0 };
     let errors = &mut |at: &[f64]| (0..20).map(f64::from).map(|x| (model(at, x) / measured(x)).ln()).collect();
-    let (mut problem, mut at) =
-        (Problem { errors, scales: vec![5.0, 1.0, 5.0, 1.0], most: vec![100.0; 4] }, vec![1.0, 1.0, 0.0, 7.0]);
-    problem.search(&mut at, &[0, 1, 2, 3]);
+    let usual = &[1.0, 1.0, 0.0, 7.0];
+    let mut problem = Problem { errors, scales: vec![5.0, 1.0, 5.0, 1.0], most: vec![100.0; 4], usual };
+    let (_, at) = problem.search();
     assert!(at.iter().zip([10.0, 2.0, 19.0, 7.0]).all(|(found, wanted)| (found / wanted - 1.0).abs() < 0.01), "{at:?}");
     assert_eq!(problem.distinguishable(&at), [0, 1, 2]);
 }

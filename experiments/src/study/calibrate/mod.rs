@@ -28,6 +28,8 @@ use crate::{InputError, Result};
 const FEWEST_TO_HOLD_BACK: usize = 6;
 /// A point that is missed by more than this share is unexplained.
 const UNEXPLAINED: f64 = 0.1;
+/// A sound slot's own traffic leaves more than this.
+const LEAST_PCIE_EFFICIENCY: f64 = 0.8;
 
 /// Of absolute relative errors.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -227,6 +229,23 @@ impl Calibration {
                 "The model cannot explain {count}, off by over 10%{}: {named}.",
                 if worst.len() > 6 { ", above all" } else { "" }
             ));
+        }
+        let Nic { latency, pcie_latency, doorbell, pcie_efficiency, .. } = self.fitted;
+        if self.points.iter().all(|point| point.test.quantity == Quantity::Bandwidth)
+            && latency.or(pcie_latency).or(doorbell).is_some()
+        {
+            sentences.push(
+                "The delays are inferred from bandwidth alone, so trust no latency from this profile. \
+                 Add write_lat and read_lat."
+                    .into(),
+            );
+        }
+        if pcie_efficiency.is_some_and(|share| share.0 < LEAST_PCIE_EFFICIENCY) {
+            sentences.push(
+                "pcie_efficiency is lower than a sound slot's: it stands for whatever capped the bandwidth. \
+                 Check nic.pcie and the link's rate, and do not carry it to a faster link."
+                    .into(),
+            );
         }
         if let [client, server] = &self.hosts[..] {
             let known = if ends_differ {

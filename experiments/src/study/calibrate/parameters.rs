@@ -39,7 +39,7 @@ pub const PARAMETERS: &[Parameter] = parameters! {
     Time pcie_latency, 200.0, 20_000.0;
     Time doorbell, 200.0, 50_000.0;
     Rate staging_rate, 50.0, 8_000.0;
-    Time inline_block, 40.0, 2_000.0;
+    Time inline_block, 40.0, 250.0;
     Time receive_latency, 100.0, 20_000.0;
     Time post_write, 100.0, 100_000.0;
     Time post_read, 100.0, 100_000.0;

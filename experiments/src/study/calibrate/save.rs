@@ -7,15 +7,15 @@ use rdmasim_topologies::text::TextFile;
 use toml::{Table, Value};
 
 use super::{Calibration, Comparison};
+use crate::fabric::fitted::{FITTED_KEYS, HEADING};
 use crate::output::{Batch, folder_of, relative};
 use crate::perftest::{Bench, Quantity};
 use crate::report::{Axis, Block, Chart, Page, Series, Unit};
 use crate::scenario::keys::{Nic, Override};
 use crate::scenario::values::{List, Text};
-use crate::scenario::{Source, from_table, to_table, to_text};
+use crate::scenario::{Source, from_table, keys_of, to_table, to_text};
 use crate::{InputError, Result};
 
-const HEADING: &str = "# Written by `rdmasim calibrate`.\n";
 const BASIS: &str = "Fitted to an idle pair of hosts. Behaviour under congestion is unvalidated.";
 /// The keys that may name a file.
 const PATH_KEYS: [&str; 5] = ["path", "sizes", "model", "cable", "fec"];
@@ -51,10 +51,12 @@ impl Destination {
         let mut scenario = source.scenario()?;
         scenario.format = Some(scenario.format());
         let layers = &bench.fabric.layers;
+        let mut comments: String = calibration.verdict.iter().map(|sentence| format!("# {sentence}\n")).collect();
         if calibration.hosts.len() == 2 && bench.hosts.iter().all(|host| layers.node_layer(*host) == 0) {
             let mut keys = to_table(&Nic { model: layers.base().nic.model.clone(), ..Nic::default() });
             keys.extend(to_table(&scenario.nic.unwrap_or_default()).into_iter().chain(to_table(&calibration.fitted)));
             scenario.nic = Some(from_table(keys)?);
+            comments += &format!("{FITTED_KEYS} {}\n", keys_of(&calibration.fitted).join(" "));
         } else {
             let nodes = Some(List(calibration.hosts.iter().cloned().map(Text).collect()));
             scenario.r#override.get_or_insert_default().push(Override {
@@ -65,7 +67,6 @@ impl Destination {
         }
         let (mut keys, from) = (to_table(&scenario), source.path().map_or(Path::new("."), folder_of));
         move_paths(&mut keys, from, folder_of(&self.scenario));
-        let comments: String = calibration.verdict.iter().map(|sentence| format!("# {sentence}\n")).collect();
         self.batch.add_text(self.scenario, &format!("{HEADING}{comments}\n{}", to_text(&keys)))?;
         self.batch.add_text(self.report, &calibration.page().html())?;
         self.batch.commit()

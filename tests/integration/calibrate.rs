@@ -1,0 +1,81 @@
+//! Fits to sweeps whose hosts are known, since `perftest` made them.
+
+use serde_json::Value;
+
+use crate::perftest::PAIR;
+use crate::support::{Sandbox, assert_near};
+
+const HOST: [(&str, f64); 4] =
+    [("latency", 1100.0), ("pcie_latency", 420.0), ("doorbell", 260.0), ("post_write", 330.0)];
+const SLOW_WRITES: &str = "$ ib_write_bw -a
+ #bytes #iterations BW peak[Gb/sec] BW average[Gb/sec] MsgRate[Mpps]
+ 512    5000        8.20            8.19               2.000000
+ 1024   5000        16.40           16.38              2.000000
+";
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("pair.toml", PAIR.replace("ideal", "connectx-5")).write("bw.txt", SLOW_WRITES);
+    sandbox
+}
+
+fn nanos(value: &Value) -> f64 {
+    rdmasim_experiments::quantity::TIME.parse(value.as_str().unwrap()).unwrap() as f64 / 1e3
+}
+
+fn bandwidth(sandbox: &Sandbox, scenario: &str) -> f64 {
+    sandbox.json(&format!("perftest {scenario} write_bw -s 512"))["rows"][0]["bw_gbps"].as_f64().unwrap()
+}
+
+#[test]
+fn known_parameters_are_recovered_despite_an_outlier() {
+    let sandbox = sandbox();
+    let settings: String = HOST.iter().map(|(key, ns)| format!(" --set nic.{key}={ns}ns")).collect();
+    let sweep = |test: &str| sandbox.ok(&format!("perftest pair.toml {test} -a{settings}"));
+    let spoil = |line: &str| if line.starts_with(" 64 ") { " 64 1000 9 9 9 9 0 9 9".into() } else { line.to_owned() };
+    sandbox.write("write.txt", sweep("write_lat").lines().map(spoil).collect::<Vec<_>>().join("\n"));
+    sandbox.write("rest.txt", sweep("read_lat") + &sweep("write_bw"));
+    let fit = sandbox.json("calibrate pair.toml write.txt rest.txt --out fitted.toml");
+    HOST.iter().for_each(|(key, ns)| assert_near(nanos(&fit["fitted"][key]), *ns, 0.05));
+    assert!(fit["held_back"]["median"].as_f64().unwrap() < 0.003);
+    assert!(fit["undetermined"].as_array().unwrap().contains(&"post_send".into()));
+    assert_eq!(fit["unexplained"].as_array().unwrap().iter().map(|point| &point["bytes"]).collect::<Vec<_>>(), [64]);
+    assert!(sandbox.read("fitted.html").contains("<svg"));
+}
+
+#[test]
+fn a_fitted_scenario_is_a_model_whose_fitted_figures_are_not_assumed() {
+    let sandbox = sandbox();
+    sandbox.write("parts/mine.toml", sandbox.ok("catalog connectx-5"));
+    sandbox.ok("calibrate pair.toml bw.txt --set nic.model=parts/mine.toml --out lab/fitted.toml");
+    for scenario in ["lab/fitted.toml", "pair.toml --set nic.model=lab/fitted.toml"] {
+        assert_near(bandwidth(&sandbox, scenario), 8.19, 0.005);
+        let assumed = sandbox.json(&format!("perftest {scenario} write_lat"))["assumed_figures"].to_string();
+        assert!(assumed.contains("nic.post_read") && !assumed.contains("nic.post_write"), "{assumed}");
+    }
+    let traffic = "traffic = [{ pattern = 'pairs', from = 'h0', to = 'h1', size = '1KB' }]";
+    sandbox.write("load.toml", PAIR.replace("ideal", "lab/fitted.toml") + traffic).ok("run load.toml --out result");
+    assert!(sandbox.read("result/inputs/fitted.toml").contains("fitted to perftest output in fitted.toml"));
+    assert_near(bandwidth(&sandbox, "result --set traffic.pairs.enabled=false"), 8.19, 0.005);
+    sandbox.write("loop.toml", PAIR.replace("ideal", "loop.toml")).refuses("latency loop.toml", &["back to itself"]);
+}
+
+#[test]
+fn one_end_can_be_fitted_alone() {
+    let sandbox = sandbox();
+    assert!(sandbox.ok("calibrate pair.toml bw.txt --out both.toml").contains("One profile stands for both"));
+    assert!(!sandbox.ok("calibrate pair.toml bw.txt --host h0 --out one.toml").contains("One profile"));
+    assert_near(bandwidth(&sandbox, "one.toml"), 8.19, 0.005);
+    assert_near(bandwidth(&sandbox, "one.toml --from h1"), bandwidth(&sandbox, "pair.toml"), 0.005);
+    sandbox.refuses("latency pair.toml --set nic.model=one.toml", &["[[override]]"]);
+}
+
+#[test]
+fn what_the_hardware_cannot_carry_is_refused_and_inputs_are_spared() {
+    let sandbox = sandbox();
+    let line = "calibrate pair.toml bw.txt --out";
+    sandbox.refuses(&format!("{line} out.toml --set links.host.rate=10Gbps"), &["bw.txt:4", "links.host.rate"]);
+    sandbox.refuses(&format!("{line} out.toml --set nic.pcie=gen3x2"), &["bw.txt:4", "nic.pcie"]);
+    ["pair.toml", "bw.txt"].iter().for_each(|input| sandbox.refuses(&format!("{line} {input}"), &["is an input"]));
+    sandbox.write("notes.toml", "mine").refuses(&format!("{line} notes.toml"), &["not from an earlier calibration"]);
+}
