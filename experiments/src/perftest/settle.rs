@@ -8,11 +8,18 @@ use serde::Serialize;
 use super::bench::{Bench, Case, Log, Trial};
 use super::{Figures, Quantity};
 use crate::Result;
+use crate::scenario::keys::AlgorithmKind;
 
 /// Two stretches of a row that agree this closely show that it has settled.
 const AGREEMENT: f64 = 1e-3;
 /// A first trial sends about this many packets.
-const FIRST_PACKETS: u64 = 256;
+const FIRST_PACKETS: u32 = 256;
+/// Enough to build a queue that a switch marks, even if the far end is only a little slower.
+const MARKING_BYTES: u32 = 8 << 20;
+/// With fewer messages than this for each completion, taking completions can slow a thread by over 0.2%.
+const AMPLE_MODERATION: u32 = 50;
+/// A message of more packets than this keeps a link busy for longer than a thread.
+const THREAD_BOUND_PACKETS: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Row {
@@ -45,13 +52,20 @@ struct Reading {
 }
 
 impl Bench {
+    fn first_trial(&self, case: &Case) -> u32 {
+        if case.test.quantity == Quantity::Latency {
+            return 4;
+        }
+        let usual = (FIRST_PACKETS / case.bytes.div_ceil(case.plan.mtu)).clamp(4, 48);
+        let reacts = self.scenario.congestion.as_ref().is_some_and(|keys| keys.algorithm() != AlgorithmKind::None);
+        let to_mark = (MARKING_BYTES / case.bytes / case.plan.queue_pairs).min(2 * case.plan.tx_depth);
+        if reacts && self.fabric.wiring.switch_count() > 0 { usual.max(to_mark) } else { usual }
+    }
+
     /// A row whose iterations differ is simulated to its end, or until it has cost `budget` packet-hops.
     pub fn measure(&self, case: &Case, budget: u64, stop: &AtomicBool) -> Result<Measurement> {
         let (all, pairs) = (case.plan.iterations, u64::from(case.plan.queue_pairs));
-        let packets = u64::from(case.bytes.div_ceil(case.plan.mtu));
-        let first =
-            if case.test.quantity == Quantity::Latency { 4 } else { (FIRST_PACKETS / packets).clamp(4, 48) as u32 };
-        let mut iterations = if case.all_iterations { all } else { first.min(all) };
+        let mut iterations = if case.all_iterations { all } else { self.first_trial(case).min(all) };
         loop {
             let trial = self.trial(case, iterations, stop)?;
             let Trial { cut_short, outlasted_load, .. } = trial;
@@ -138,10 +152,12 @@ fn pace(case: &Case, log: &Log, disturbed: bool) -> Option<Pace> {
     let mean = (count > 1).then(|| span(0, count - 1) / (count - 1) as f64)?;
     let (round_trip, pairs) = ((log.completed[0] - log.posted[0]).0 as f64, plan.queue_pairs as usize);
     let runs_dry = |spare: u32| f64::from(spare) * pairs as f64 * mean < round_trip;
-    // A thread that also reposts receive buffers does so between its bursts of posts, which the first burst escapes.
-    let also_receives = plan.bidirectional && case.test.operation == Operation::Send && case.bytes <= 4 * plan.mtu;
+    // The first window is posted at once, before the thread has completions to take or receive buffers to post.
+    let has_chores =
+        plan.cq_moderation < AMPLE_MODERATION || plan.bidirectional && case.test.operation == Operation::Send;
+    let starts_faster = has_chores && case.bytes <= THREAD_BOUND_PACKETS * plan.mtu;
     let by_depth = Some(plan.tx_depth / plan.cq_moderation * plan.cq_moderation)
-        .filter(|_| also_receives || runs_dry(plan.tx_depth - plan.cq_moderation));
+        .filter(|_| starts_faster || runs_dry(plan.tx_depth - plan.cq_moderation));
     let by_reads = plan
         .outstanding_reads
         .filter(|reads| case.test.operation == Operation::Read && *reads < plan.tx_depth && runs_dry(reads - 1));
@@ -156,5 +172,7 @@ fn pace(case: &Case, log: &Log, disturbed: bool) -> Option<Pace> {
         return Some(Pace { period: mean, steady: false, needs, cycle });
     }
     let (earlier, later) = (span(last - 2 * stretch, last - stretch), span(last - stretch, last));
-    Some(Pace { period: (earlier + later) / (2 * stretch) as f64, steady: agree(earlier, later), needs, cycle })
+    // The bursts of several queue pairs, or of two directions, drift against each other.
+    let steady = agree(earlier, later) && (cycle == 1 || edge == 0);
+    Some(Pace { period: (earlier + later) / (2 * stretch) as f64, steady, needs, cycle })
 }

@@ -19,6 +19,8 @@ use crate::scenario::values::Bytes;
 use crate::{InputError, Result};
 
 const ROUNDS: usize = 3;
+/// The search starts from the part's figures times each of these.
+const STARTS: [f64; 3] = [1.0, 3.0, 0.3];
 /// Packet-hops for a row that does not settle.
 const ROW_BUDGET: u64 = 300_000;
 /// The inline limits that perftest is known to use.
@@ -167,13 +169,13 @@ pub fn fit(bench: &Bench, sides: &[usize], points: &[Point], stop: &AtomicBool) 
     };
     let search = |limit: u64| {
         let mut candidate = with_limit(limit)?;
-        let (found, values) = candidate.solve(&start, |problem| problem.search());
         // Many drivers and virtual machines turn inlining off, and few change its limit.
-        let rarity = match limit {
-            _ if limit == own_limit => 0.0,
-            0 | 220 => 2.0,
-            _ => 8.0,
+        let (rarity, starts) = match limit {
+            _ if limit == own_limit => (0.0, &STARTS[..]),
+            0 | 220 => (2.0, &STARTS[..]),
+            _ => (12.0, &STARTS[..1]),
         };
+        let (found, values) = candidate.solve(&start, |problem| problem.search(starts));
         Ok((found + rarity * WORTH_A_CHANGE, limit, candidate, values))
     };
     let searched = inline_limits(own_limit, points).into_par_iter().map(search).collect::<Result<Vec<_>>>()?;

@@ -5,8 +5,6 @@ const SOFT: f64 = 0.003;
 const MOST_STEPS: usize = 30;
 /// Moving a parameter from its usual value by a factor of e counts as missing one point by this share.
 const RELUCTANCE: f64 = 0.02;
-/// The search also starts from the usual values times each of these.
-const RESTARTS: [f64; 2] = [3.0, 0.3];
 
 pub(super) struct Problem<'a> {
     /// The errors, as logarithms of ratios.
@@ -113,14 +111,14 @@ impl Problem<'_> {
         }
     }
 
-    /// The least loss found from several starts, and where.
-    pub fn search(&mut self) -> (f64, Vec<f64>) {
+    /// The least loss found and where, starting from the usual values times each of `factors`.
+    pub fn search(&mut self, factors: &[f64]) -> (f64, Vec<f64>) {
         let free = Vec::from_iter(0..self.usual.len());
         let from = |factor: f64| {
             let mut at = self.usual.iter().zip(&self.most).map(|(usual, most)| most.min(usual * factor)).collect();
             (self.settle(&mut at, &free), at)
         };
-        let found = [1.0].into_iter().chain(RESTARTS).map(from);
+        let found = factors.iter().copied().map(from);
         found.reduce(|best, other| if other.0 < best.0 - SOFT { other } else { best }).expect("there is a start")
     }
 
@@ -162,7 +160,7 @@ fn a_line_with_a_ceiling_is_found_despite_an_outlier() {
     let errors = &mut |at: &[f64]| (0..20).map(f64::from).map(|x| (model(at, x) / measured(x)).ln()).collect();
     let usual = &[1.0, 1.0, 0.0, 7.0];
     let mut problem = Problem { errors, scales: vec![5.0, 1.0, 5.0, 1.0], most: vec![100.0; 4], usual };
-    let (_, at) = problem.search();
+    let (_, at) = problem.search(&[1.0]);
     assert!(at.iter().zip([10.0, 2.0, 19.0, 7.0]).all(|(found, wanted)| (found / wanted - 1.0).abs() < 0.01), "{at:?}");
     assert_eq!(problem.distinguishable(&at), [0, 1, 2]);
 }
