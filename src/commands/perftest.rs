@@ -1,6 +1,6 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rdmasim_experiments::perftest::{Options, Test};
+use rdmasim_experiments::perftest::{Options, Quantity, Test};
 use rdmasim_experiments::{Result, quantity};
 
 use super::Status;
@@ -106,10 +106,11 @@ pub fn execute(args: Args) -> Result<Status> {
     sweep.notes.iter().for_each(|note| args.printing.note(format_args!("note: {note}")));
     args.printing.answer(&sweep, || {
         let basis = sweep.parts.basis(sweep.assumed_figures.len(), bench.loaded);
-        format!(
-            "{}The hosts have no jitter, so an idle row's columns are equal.\n{basis}\n",
-            sweep.text(args.report_gbits)
-        )
+        let tails = match test.quantity {
+            Quantity::Latency => "The hosts have no jitter, so any spread between columns is the fabric's.\n",
+            Quantity::Bandwidth => "",
+        };
+        format!("{}{tails}{basis}\n", sweep.text(args.report_gbits))
     });
     Ok(if stop.load(Ordering::Relaxed) { Status::Interrupted } else { Status::Ran })
 }
