@@ -19,7 +19,7 @@ const MOST_SECONDS: f64 = 60.0;
 pub fn table(rounds: u16) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (program, folder) = (Path::new(env!("CARGO_BIN_EXE_rdmasim")), scratch.path());
-    let run = |arguments: &str| measure(program, &format!("{arguments} --threads 1 --quiet"), folder);
+    let run = |arguments: &str| measure(program, &format!("{arguments} --threads 1"), folder);
     fs::write(folder.join("pair.toml"), PAIR)?;
     let sweep = |test: &str| Ok(run(&format!("perftest pair.toml {test} -a {HOST}"))?.1);
     let sweeps = ["write_lat", "read_lat", "write_bw", "read_bw"].into_iter().map(sweep).collect::<Result<String>>()?;
