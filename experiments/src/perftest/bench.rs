@@ -10,7 +10,7 @@ use rdmasim_topologies::catalog::PartKind;
 
 use super::options::Abilities;
 use super::programs::{Job, Mark, PingPong, Stream};
-use super::{Options, Plan, Quantity, Test};
+use super::{CutShort, Options, Plan, Quantity, Test};
 use crate::fabric::{Fabric, figure};
 use crate::finding::Finding;
 use crate::scenario::keys::{Nic, Scenario};
@@ -55,7 +55,7 @@ pub(super) struct Log {
 pub(super) struct Trial {
     pub sides: [Log; 2],
     /// Why it ended before its last iteration, if it did.
-    pub cut_short: Option<&'static str>,
+    pub cut_short: Option<CutShort>,
     /// Whether anything happened that makes one iteration unlike the next.
     pub disturbed: bool,
     /// Whether the scenario's own flows had all ended before the test did.
@@ -172,10 +172,10 @@ impl Bench {
         Ok(Trial {
             sides,
             cut_short: match seen.outcome {
-                Outcome::Completed => failed.then_some("the connection ran out of retries"),
-                Outcome::TimeLimit => Some("the scenario's duration ran out"),
-                Outcome::Deadlock(_) => Some("the fabric deadlocked"),
-                Outcome::Interrupted => Some("it was interrupted"),
+                Outcome::Completed => failed.then_some(CutShort::Retries),
+                Outcome::TimeLimit => Some(CutShort::TimeLimit),
+                Outcome::Deadlock(_) => Some(CutShort::Deadlock),
+                Outcome::Interrupted => Some(CutShort::Interrupted),
             },
             disturbed: self.loaded
                 || self.world.nodes.iter().flat_map(|node| &node.ports).any(|port| !port.losses.is_empty())

@@ -12,6 +12,6 @@ mod test;
 pub use bench::{Bench, Case};
 pub use figures::Figures;
 pub use options::{Options, Plan};
-pub use settle::{Measurement, Row};
+pub use settle::{CutShort, Measurement, Row};
 pub use sweep::Sweep;
 pub use test::{Quantity, Test};

@@ -33,10 +33,32 @@ pub struct Row {
     pub settled: bool,
 }
 
+/// Why a row ended before its last iteration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CutShort {
+    Retries,
+    TimeLimit,
+    Deadlock,
+    Interrupted,
+    Stalled,
+}
+
+impl CutShort {
+    pub fn reason(self) -> &'static str {
+        match self {
+            CutShort::Retries => "the connection ran out of retries",
+            CutShort::TimeLimit => "the scenario's duration ran out",
+            CutShort::Deadlock => "the fabric deadlocked",
+            CutShort::Interrupted => "it was interrupted",
+            CutShort::Stalled => "one direction never got going",
+        }
+    }
+}
+
 /// A row, unless nothing could be measured, and what went wrong.
 pub struct Measurement {
     pub row: Option<Row>,
-    pub cut_short: Option<&'static str>,
+    pub cut_short: Option<CutShort>,
     pub outlasted_load: bool,
 }
 
@@ -70,11 +92,7 @@ impl Bench {
             let trial = self.trial(case, iterations, stop)?;
             let Trial { cut_short, outlasted_load, .. } = trial;
             let Some(reading) = read(case, &trial) else {
-                return Ok(Measurement {
-                    row: None,
-                    cut_short: cut_short.or(Some("one direction never got going")),
-                    outlasted_load,
-                });
+                return Ok(Measurement { row: None, cut_short: cut_short.or(Some(CutShort::Stalled)), outlasted_load });
             };
             let settled = cut_short.is_none() && (iterations == all || reading.steady && !trial.disturbed);
             // Only whole cycles can be left out, so the trial must end at the point of one at which the row does.

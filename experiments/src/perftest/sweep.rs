@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rdmasim_sim::transport::Operation;
 use serde::Serialize;
 
-use super::{Bench, Figures, Options, Plan, Quantity, Row, Test};
+use super::{Bench, CutShort, Figures, Options, Plan, Quantity, Row, Test};
 use crate::Result;
 use crate::fabric::FigureUsed;
 use crate::finding::Finding;
@@ -46,7 +46,9 @@ impl Bench {
             let lowered = given.filter(|given| asked.is_some_and(|asked| asked > *given));
             notes.extend(lowered.map(|given| format!("{flag} is cut to {given}, the most that these NICs allow.")));
         }
-        if let Some((case, why)) = cases.iter().zip(&measured).find_map(|(case, row)| Some((case, row.cut_short?))) {
+        if let Some((case, why)) =
+            cases.iter().zip(&measured).find_map(|(case, row)| Some((case, row.cut_short?.reason())))
+        {
             notes.push(format!("The test did not finish at {} bytes: {why}.", case.bytes));
         }
         if let Some((case, _)) = cases.iter().zip(&measured).find(|(_, row)| row.outlasted_load) {
@@ -57,7 +59,7 @@ impl Bench {
             ));
         }
         // perftest prints no row for a test that fails, but a time limit is ours and not its.
-        let kept = measured.iter().filter(|row| row.cut_short.is_none_or(|why| why.contains("duration")));
+        let kept = measured.iter().filter(|row| row.cut_short.is_none_or(|why| why == CutShort::TimeLimit));
         let rows: Vec<Row> = kept.filter_map(|measured| measured.row).collect();
         if let Some(row) = rows.iter().find(|row| !row.settled) {
             let fix = "Its figures, the tail above all, rest on those alone; --all-iterations runs the rest";

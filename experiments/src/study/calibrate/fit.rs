@@ -13,7 +13,7 @@ use rdmasim_sim::transport::Operation;
 use super::minimize::{Problem, loss};
 use super::parameters::{PARAMETERS, Parameter};
 use crate::fabric::figure;
-use crate::perftest::{Bench, Options, Quantity, Test};
+use crate::perftest::{Bench, CutShort, Options, Quantity, Test};
 use crate::scenario::keys::Nic;
 use crate::scenario::values::Bytes;
 use crate::{InputError, Result};
@@ -51,7 +51,7 @@ pub struct Fit {
 pub fn simulate(bench: &Bench, points: &[Point], stop: &AtomicBool) -> Result<Vec<f64>> {
     let value = |point: &Point| {
         let measurement = bench.measure(&bench.case(point.test, &point.options, point.bytes), ROW_BUDGET, stop)?;
-        let why = measurement.cut_short.unwrap_or_default();
+        let why = measurement.cut_short.map_or("", CutShort::reason);
         let failed =
             || InputError::new(format!("the simulated {} did not finish at {} bytes: {why}", point.test, point.bytes));
         measurement.row.map(|row| row.figures.value()).ok_or_else(failed)
