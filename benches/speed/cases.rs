@@ -7,6 +7,8 @@ pub const CASES: &[Case] = &[
     Case { name: "permutation-1024", k: 16, load: Load::Permutation { bytes: 2_000_000 } },
     Case { name: "incast-127", k: 8, load: Load::Incast { bytes: 8_000_000 } },
     Case { name: "dcqcn-mix-128", k: 8, load: Load::DcqcnMix { micros: 5000 } },
+    Case { name: "dcqcn-perm-128", k: 8, load: Load::Over { transport: "roce-v2" } },
+    Case { name: "iwarp-perm-128", k: 8, load: Load::Over { transport: "iwarp" } },
 ];
 
 pub const MATRIX_FILE: &str = "flows.cm";
@@ -22,9 +24,19 @@ pub struct Case {
 }
 
 enum Load {
-    Permutation { bytes: u64 },
-    Incast { bytes: u64 },
-    DcqcnMix { micros: u32 },
+    Permutation {
+        bytes: u64,
+    },
+    Incast {
+        bytes: u64,
+    },
+    DcqcnMix {
+        micros: u32,
+    },
+    /// The same permutation and payload size, with each transport's defaults.
+    Over {
+        transport: &'static str,
+    },
 }
 
 impl Case {
@@ -42,17 +54,22 @@ impl Case {
                 (order.iter().copied().zip(order.iter().copied().cycle().skip(1)).collect(), bytes)
             }
             Load::Incast { bytes } => ((1..hosts).map(|sender| (sender, 0)).collect(), bytes),
-            Load::DcqcnMix { .. } => return None,
+            Load::DcqcnMix { .. } | Load::Over { .. } => return None,
         };
         let flows = (1..).zip(&pairs).map(|(id, (from, to))| format!("{from}->{to} id {id} start 0 size {bytes}\n"));
         Some(format!("Nodes {hosts}\nConnections {}\n{}", pairs.len(), flows.collect::<String>()))
     }
 
     pub fn scenario(&self) -> String {
+        let nic = match self.load {
+            // TCP's and iWARP's headers take 60 bytes of the MTU.
+            Load::Over { transport: "iwarp" } => format!("mtu = {}, iwarp_send_window = '256KiB'", PAYLOAD + 60),
+            _ => format!("rdma_mtu = {PAYLOAD}, ack_every = 1"),
+        };
         let fabric = format!(
             "topology = {{ kind = 'fat-tree', k = {} }}
              links.host = {{ rate = '100Gbps', delay = '1us' }}
-             nic = {{ model = 'ideal', rdma_mtu = {PAYLOAD}, ack_every = 1 }}
+             nic = {{ model = 'ideal', {nic} }}
              switch.model = 'ideal'\n",
             self.k
         );
@@ -65,6 +82,9 @@ impl Case {
                          {{ pattern = 'poisson', size = '2MB', load = '35%', until = '{micros}us' }},
                      ]"
                 ),
+                Load::Over { transport } => {
+                    format!("transport = '{transport}'\ntraffic = [{{ pattern = 'permutation', size = '16MB' }}]")
+                }
                 Load::Permutation { .. } | Load::Incast { .. } => format!(
                     "congestion.algorithm = 'none'
                      pfc = {{ resume_at = '{}B', pause_at = '{}B' }}

@@ -3,6 +3,8 @@
 //! This is the one answer that comes from arithmetic and not from packets, since simulating every flow a second time
 //! would double the cost of a run. Tests hold it to the simulated time.
 
+mod tcp;
+
 use crate::link::CUT_THROUGH_BYTES;
 use crate::nic::{HostPath, Launch};
 use crate::packet::{Kind, Packet, flag};
@@ -73,15 +75,18 @@ impl<'w> Way<'w> {
     /// A message's first packet, its middle ones and its last.
     fn packets(&self, kind: Kind, bytes: u32) -> [Packets; 3] {
         let rules = &self.profile.reliability;
-        let count = rules.packets(bytes);
-        let packet = |flags, payload| rules.framing.packet(kind, flags, 0, payload, 0);
-        let last =
-            packet(flag::LAST | if count == 1 { flag::FIRST } else { 0 }, bytes - (count as u32 - 1) * rules.mtu);
-        [
-            (packet(flag::FIRST, rules.mtu), u64::from(count > 1)),
-            (packet(0, rules.mtu), count.saturating_sub(2)),
-            (last, 1),
-        ]
+        let mtu = self.profile.tcp.as_ref().map_or(rules.mtu, |tcp| tcp.payload(kind));
+        let count = u64::from(bytes.div_ceil(mtu).max(1));
+        let packet = |flags, payload| match &self.profile.tcp {
+            Some(tcp) => tcp.segment(kind, flags, 0, payload, 0),
+            None => rules.framing.packet(kind, flags, 0, payload, 0),
+        };
+        let last = packet(flag::LAST | if count == 1 { flag::FIRST } else { 0 }, bytes - (count as u32 - 1) * mtu);
+        [(packet(flag::FIRST, mtu), u64::from(count > 1)), (packet(0, mtu), count.saturating_sub(2)), (last, 1)]
+    }
+
+    fn time_on(&self, hop: usize, packet: &Packet) -> Span {
+        self.hops[hop].byte_time.of(u32::from(packet.length + self.profile.reliability.framing.gap))
     }
 
     /// For each link and then for the receiving host: from a packet's start until the next packet can start there, and
@@ -89,7 +94,7 @@ impl<'w> Way<'w> {
     fn passages(&self, packet: Packet, pairs: u32) -> impl Iterator<Item = (Span, Span)> {
         let wire = u32::from(packet.length + self.profile.reliability.framing.gap);
         let links = self.hops.iter().enumerate().map(move |(index, hop)| {
-            let mut busy = hop.byte_time.of(wire);
+            let mut busy = self.time_on(index, &packet);
             let seen = if hop.cuts_through { hop.byte_time.of(wire.min(CUT_THROUGH_BYTES)) } else { busy };
             if index == 0 {
                 let cost = self.sender.send_cost(&packet, busy);
@@ -140,12 +145,20 @@ pub struct Delivery {
     /// The payload's packets, from the first one's start until the last is taken.
     pub transfer: Span,
     pub staging: Span,
+    /// The kernels' stacks, for the payload and for a Read's request.
+    pub stack: Span,
     pub notice: Span,
 }
 
 impl Delivery {
     pub fn total(&self) -> Span {
-        self.launch.total() + self.request + self.response_fetch + self.transfer + self.staging + self.notice
+        self.launch.total()
+            + self.request
+            + self.response_fetch
+            + self.transfer
+            + self.staging
+            + self.stack
+            + self.notice
     }
 }
 
@@ -186,7 +199,13 @@ impl<'w> Idle<'w> {
     fn deliver(&self, first_bytes: u32, packets: &[Packets]) -> Delivery {
         let (landing, reads) = (self.data.carry(packets), self.operation == Operation::Read);
         let fetch = self.data.sender.first_fetch(first_bytes, self.profile.reliability.mtu);
+        let crossings = 1 + u64::from(reads);
+        let last = packets.last().map_or(Packet::default(), |run| run.0);
+        let stack = self.profile.stack().map_or(Span::ZERO, |stack| {
+            stack.latency * crossings + stack.per_packet * (crossings - 1) + stack.work(&last)
+        });
         Delivery {
+            stack,
             launch: self.launch(first_bytes),
             request: if reads { self.control } else { Span::ZERO },
             response_fetch: if reads { fetch } else { Span::ZERO },
@@ -232,6 +251,9 @@ impl<'w> Idle<'w> {
 
 /// `endpoint` is the end that issues the messages.
 pub fn completion_time(world: &World, endpoint: u32, transfer: Transfer) -> Span {
+    if let Some(time) = tcp::completion_time(world, endpoint, transfer) {
+        return time;
+    }
     let (idle, message) = (Idle::new(world, endpoint, transfer.operation), transfer.message);
     let earlier = transfer.bytes.saturating_sub(1) / u64::from(message);
     let last = (transfer.bytes - earlier * u64::from(message)) as u32;

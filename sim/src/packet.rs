@@ -41,6 +41,10 @@ pub mod flag {
     pub const FINAL: u16 = 1 << 8;
     /// On a NAK: the receiver has no buffer for a Send.
     pub const NOT_READY: u16 = 1 << 9;
+    /// On TCP's ACK: `word` packs the start and the end of a block that arrived beyond a gap.
+    pub const SELECTIVE: u16 = 1 << 14;
+    /// TCP's CWR: the sender has answered the marks that were echoed.
+    pub const WINDOW_REDUCED: u16 = 1 << 15;
 }
 
 /// The two fields from which a port may take a packet's priority.

@@ -7,6 +7,7 @@ use crate::packet::{Marking, Packet};
 use crate::routes::{PathHash, Routes};
 use crate::switch::{BufferProfile, EgressLimit, IngressLimits, Red};
 use crate::transport::Reliability;
+use crate::transport::tcp::{Stack, Tcp};
 use crate::units::{Rate, Span, Time};
 use crate::wire::Framing;
 
@@ -142,6 +143,10 @@ pub struct ConnectionProfile {
     pub traffic: u16,
     pub marking: Marking,
     pub reliability: Reliability,
+    /// If it runs over TCP. Of `reliability`, only the framing, the payload and the limit on Reads then hold.
+    pub tcp: Option<Tcp>,
+    /// False if its packets cannot reach the peer, so that its set-up failed.
+    pub connected: bool,
     /// A cap on payload.
     pub max_rate: Option<Rate>,
     /// A Write or Send of up to this many bytes travels to the NIC in its descriptor.
@@ -152,6 +157,13 @@ pub struct ConnectionProfile {
     pub ordered_writes: bool,
     pub algorithm: Algorithm,
     pub notification: Notification,
+}
+
+impl ConnectionProfile {
+    /// If the kernel runs it.
+    pub fn stack(&self) -> Option<&Stack> {
+        self.tcp.as_ref()?.stack.as_ref()
+    }
 }
 
 impl World {

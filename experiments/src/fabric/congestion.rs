@@ -3,6 +3,7 @@
 use rdmasim_sim::congestion::{Algorithm, Dcqcn2015Settings, DcqcnSettings, Notification};
 use rdmasim_sim::packet::Marking;
 
+use super::transports::Transports;
 use crate::finding::Finding;
 use crate::scenario::keys::{AlgorithmKind, Dcqcn, Dcqcn2015, Notify, Scenario, Transport};
 use crate::scenario::keys_of;
@@ -11,24 +12,24 @@ use crate::{AtKey, Result};
 /// NVIDIA's firmware holds alpha and its gain as fractions of this.
 const FIXED_POINT_ONE: f64 = 1024.0;
 
+/// RoCEv2's or InfiniBand's. TCP keeps its window control within its own state machine.
 pub(super) fn resolve(scenario: &mut Scenario, findings: &mut Vec<Finding>) -> Result<(Algorithm, Notification)> {
     let tagged = scenario.wire.as_ref().is_some_and(|wire| wire.vlan().0);
-    let infiniband = scenario.transport() == Transport::Infiniband;
+    let transports = Transports::of(scenario);
     let keys = scenario.congestion.get_or_insert_default();
-    let usual = if infiniband { AlgorithmKind::None } else { AlgorithmKind::Dcqcn };
-    let mut kind = *keys.algorithm.get_or_insert(usual);
-    if kind != AlgorithmKind::None && (kind == AlgorithmKind::IbCc) != infiniband {
-        let why = format!("this transport cannot run it, so it is {}", usual.word());
-        findings.push(Finding::not_applicable(&format!("congestion.algorithm = \"{}\"", kind.word()), &why));
-        kind = usual;
+    let asked = *keys.algorithm.insert(transports.algorithm);
+    let running = transports.used.iter().map(|transport| transports.algorithm_of(*transport));
+    let running: Vec<AlgorithmKind> = running.collect();
+    if !running.contains(&asked) {
+        let why = format!("{} cannot run it, and runs {}", transports.used[0].word(), running[0].word());
+        findings.push(Finding::not_applicable(&format!("congestion.algorithm = \"{}\"", asked.word()), &why));
     }
+    let has_roce = transports.has(Transport::RoceV2);
+    let kind = if has_roce { transports.algorithm_of(Transport::RoceV2) } else { running[0] };
     let own_table = kind.word().replace('-', "_");
     for key in keys_of(keys) {
         let is_table = AlgorithmKind::ALL.iter().any(|other| other.word().replace('-', "_") == key);
-        if key != "algorithm"
-            && key != own_table
-            && (is_table || matches!(kind, AlgorithmKind::None | AlgorithmKind::IbCc))
-        {
+        if key != "algorithm" && key != own_table && (is_table || kind == AlgorithmKind::None || !has_roce) {
             findings.push(Finding::not_applicable(
                 &format!("congestion.{key}"),
                 &format!("the algorithm is {}", kind.word()),
@@ -36,7 +37,7 @@ pub(super) fn resolve(scenario: &mut Scenario, findings: &mut Vec<Finding>) -> R
         }
     }
     let (algorithm, interval, deferred) = match kind {
-        AlgorithmKind::None => return Ok((Algorithm::None, Notification::None)),
+        AlgorithmKind::None | AlgorithmKind::NewReno | AlgorithmKind::Dctcp => return Ok((Algorithm::None, Notification::None)),
         AlgorithmKind::IbCc => {
             return super::infiniband::controller(keys.ib_cc.get_or_insert_default()).at("congestion.ib_cc");
         }

@@ -19,6 +19,15 @@ fn ports_of(layers: &Layers, wiring: &Wiring, node: u32) -> Ports {
     counts.into_iter().collect()
 }
 
+/// The worst for any of the scenario's transports.
+fn shortfall(product: &Product, layers: &Layers, ports: &Ports) -> Option<Shortfall> {
+    worst(layers.transports.used.iter().filter_map(|transport| product.shortfall(transport.word(), ports)))
+}
+
+fn worst(shortfalls: impl Iterator<Item = Shortfall>) -> Option<Shortfall> {
+    shortfalls.reduce(|one, other| if other > one { other } else { one })
+}
+
 pub(super) fn nodes_of(kind: PartKind, wiring: &Wiring) -> std::ops::Range<u32> {
     if kind == PartKind::Nic { 0..wiring.host_count() } else { wiring.host_count()..wiring.node_count() }
 }
@@ -26,7 +35,6 @@ pub(super) fn nodes_of(kind: PartKind, wiring: &Wiring) -> std::ops::Range<u32> 
 /// The first usual part that suits all of `nodes`, or else the one that falls least short, with its shortfall.
 pub(super) fn choose(
     kind: PartKind,
-    transport: &str,
     nodes: impl Iterator<Item = u32>,
     layers: &Layers,
     wiring: &Wiring,
@@ -35,8 +43,7 @@ pub(super) fn choose(
     let mut best = None;
     for &name in catalog::usual(kind) {
         let product = Product::of(&Part::built_in(kind, name)?)?;
-        let shortfalls = needs.iter().filter_map(|ports| product.shortfall(transport, ports));
-        let worst = shortfalls.reduce(|one, other| if other > one { other } else { one });
+        let worst = worst(needs.iter().filter_map(|ports| shortfall(&product, layers, ports)));
         if best.is_none_or(|(_, least)| worst < least) {
             best = Some((name, worst));
         }
@@ -45,13 +52,13 @@ pub(super) fn choose(
 }
 
 /// They read the same whether the part was named or chosen, since a saved scenario names it.
-pub(super) fn findings(transport: &str, layers: &Layers, wiring: &Wiring) -> Result<Vec<Finding>> {
+pub(super) fn findings(layers: &Layers, wiring: &Wiring) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for kind in KINDS {
         let mut misfits: BTreeMap<&str, (Shortfall, Vec<u32>)> = BTreeMap::new();
         for node in nodes_of(kind, wiring) {
             let loaded = layers.part(kind, node);
-            if let Some(shortfall) = loaded.product.shortfall(transport, &ports_of(layers, wiring, node)) {
+            if let Some(shortfall) = shortfall(&loaded.product, layers, &ports_of(layers, wiring, node)) {
                 misfits.entry(&loaded.part.name).or_insert((shortfall, Vec::new())).1.push(node);
             }
         }
@@ -61,9 +68,9 @@ pub(super) fn findings(transport: &str, layers: &Layers, wiring: &Wiring) -> Res
                 Shortfall::Ports(_) => "has too few ports".into(),
                 Shortfall::Rate(rate) => format!("has no {}G port", rate.gbps()),
                 Shortfall::Speed(_) => "has no port that fast".into(),
-                Shortfall::Transport => format!("does not carry {transport}"),
+                Shortfall::Transport => format!("does not carry {}", layers.transports.words()),
             };
-            let advice = match choose(kind, transport, nodes.iter().copied(), layers, wiring)? {
+            let advice = match choose(kind, nodes.iter().copied(), layers, wiring)? {
                 (other, None) => format!("{}.model = \"{other}\" would suit", kind.name()),
                 (other, Some(_)) => format!("No usual part suits, and {other} is the nearest"),
             };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rdmasim_sim::nic::{HostPath, NicProfile, Pcie};
+use rdmasim_sim::nic::{Contexts, HostPath, NicProfile, Pcie};
 use rdmasim_sim::units::{ByteTime, Rate, Span};
 
 use super::ports::figure;
@@ -38,6 +38,9 @@ impl Nic {
             ordered_store: pace(self.ordered_write_rate),
             pcie,
             receive_buffer: figure(self.receive_buffer).limit().map(|bytes| bytes.0 as u32),
+            contexts: figure(self.context_cache)
+                .limit()
+                .map(|capacity| Contexts { capacity: capacity.0 as u32, miss: figure(self.context_miss).span() }),
         };
         NicProfile {
             acks_ignore_pause: self.acks_ignore_pause().0,

@@ -11,10 +11,11 @@ use toml::Table;
 use super::links::Requests;
 use super::parts::{FigureUsed, LoadedPart, overlay};
 use super::phy::LinkModel;
+use super::transports::Transports;
 use super::{Settings, fit};
 use crate::finding::Finding;
-use crate::scenario::keys::{AlgorithmKind, Override, Scenario, allow_only};
-use crate::scenario::values::{Either, Text};
+use crate::scenario::keys::{Override, Scenario, Transport, allow_only};
+use crate::scenario::values::{Either, Flag, Text};
 use crate::scenario::{Inputs, Source, keys_of, to_table};
 use crate::{AtKey, InputError, Result};
 
@@ -29,6 +30,9 @@ struct Layer {
 }
 
 pub struct Layers {
+    pub transports: Transports,
+    /// Whether any packet can be marked.
+    pub uses_ecn: bool,
     layers: Vec<Layer>,
     parts: Vec<LoadedPart>,
     of_node: Vec<u32>,
@@ -48,8 +52,11 @@ impl Layers {
         wiring: &Wiring,
         findings: &mut Vec<Finding>,
     ) -> Result<Layers> {
+        Transports::refuse_mixed_links(scenario)?;
         let nodes = 0..wiring.node_count();
         let mut layers = Layers {
+            transports: Transports::of(scenario),
+            uses_ecn: false,
             layers: Vec::new(),
             parts: Vec::new(),
             of_node: vec![0; nodes.len()],
@@ -59,6 +66,7 @@ impl Layers {
             host_count: wiring.host_count() as usize,
             credit_figures: None,
         };
+        layers.transports.review(scenario, findings);
         let mut requests = Requests::new(scenario, inputs, wiring)?;
         for (index, entry) in scenario.r#override.iter_mut().flatten().enumerate() {
             let links = layers.chosen_links(entry, wiring).at(format_args!("override.{index}"))?;
@@ -69,7 +77,7 @@ impl Layers {
         for (index, entry) in scenario.r#override.iter_mut().flatten().enumerate() {
             layers.override_devices(index, entry, inputs, wiring).at(format_args!("override.{index}"))?;
         }
-        findings.extend(fit::findings(scenario.transport().word(), &layers, wiring)?);
+        findings.extend(fit::findings(&layers, wiring)?);
         Ok(layers)
     }
 
@@ -83,7 +91,7 @@ impl Layers {
         }
         let mut nodes = fit::nodes_of(kind, wiring).filter(|node| !named.contains(node)).peekable();
         let name = match nodes.peek() {
-            Some(_) => fit::choose(kind, scenario.transport().word(), nodes, self, wiring)?.0,
+            Some(_) => fit::choose(kind, nodes, self, wiring)?.0,
             None => "ideal",
         };
         Ok(Text(name.into()))
@@ -98,6 +106,7 @@ impl Layers {
         findings: &mut Vec<Finding>,
     ) -> Result<()> {
         let mut given = Settings::given(&scenario.nic, &scenario.switch, &scenario.pfc, &scenario.ecn, &scenario.qos);
+        given.pfc.enabled.get_or_insert(Flag(self.transports.used.iter().any(|used| used.traits().wants_pfc)));
         let mut keys = Table::new();
         for kind in KINDS {
             let model = match given.model(kind) {
@@ -121,7 +130,12 @@ impl Layers {
         let mut settings = Settings::filled(keys)?;
         self.parts[PartKind::Switch as usize].scale_headroom(&mut settings)?;
         let has_switches = wiring.switch_count() > 0;
-        let reacts = scenario.congestion.as_ref().is_some_and(|keys| keys.algorithm() != AlgorithmKind::None);
+        let nics = || scenario.r#override.iter().flatten().flat_map(|entry| &entry.nic).chain([&settings.nic]);
+        let (iwarp_asks, kernel_asks) =
+            (nics().any(|nic| nic.iwarp_ecn == Some(Flag(true))), self.transports.kernel.ecn().0);
+        let asks = |used| if used == Transport::Tcp { kernel_asks } else { iwarp_asks };
+        let reacts = self.transports.used.iter().any(|used| self.transports.uses_ecn(*used, asks(*used)));
+        self.uses_ecn = reacts;
         if has_switches {
             scenario.switch = Some(settings.switch.clone());
         } else if scenario.switch.as_ref().is_some_and(|keys| keys_of(keys) != ["model"]) {
@@ -130,12 +144,18 @@ impl Layers {
         if has_switches && reacts {
             scenario.ecn = Some(settings.ecn.clone());
         } else if scenario.ecn.is_some() && settings.ecn.enabled().0 {
-            let why =
-                if reacts { "this topology has no switch" } else { "with no congestion control, nothing is marked" };
+            let why = if reacts {
+                "this topology has no switch"
+            } else {
+                "no sender here answers marks, so nothing is marked"
+            };
             findings.push(Finding::not_applicable("[ecn]", why));
         }
-        (scenario.nic, scenario.pfc, scenario.qos) =
-            (Some(settings.nic.clone()), Some(settings.pfc.clone()), Some(settings.qos.clone()));
+        (scenario.nic, scenario.pfc, scenario.qos) = (
+            Some(self.transports.relevant("nic", &settings.nic)),
+            Some(settings.pfc.clone()),
+            Some(settings.qos.clone()),
+        );
         self.layers.push(Layer { settings, parts: [0, 1], made_by: None });
         Ok(())
     }
@@ -322,6 +342,7 @@ impl Layers {
             loaded.figures_in(&to_table(&layer.settings)).chain(headroom).collect::<Vec<_>>()
         };
         let devices = KINDS.into_iter().flat_map(|kind| self.layers_of(kind).flat_map(move |layer| of(kind, layer)));
+        let devices = devices.filter(|figure| !self.transports.is_idle(&figure.key)).chain(self.transports.figures());
         let devices = devices.filter(|figure| self.credit_figures.is_none() || super::infiniband::uses(figure));
         let devices = devices.chain(self.credit_figures.iter().flatten().cloned());
         distinct(devices.chain(self.links.iter().flat_map(|link| link.figures.iter().cloned())))

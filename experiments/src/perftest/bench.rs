@@ -81,7 +81,8 @@ impl Bench {
             return Err(source
                 .locate(InputError::new("a test needs two different hosts").fix("name them with --from and --to")));
         }
-        let (nics, findings) = (hosts.map(|host| fabric.layers.node(host).nic.clone()), fabric.findings.clone());
+        let (nics, mut findings) = (hosts.map(|host| fabric.layers.node(host).nic.clone()), fabric.findings.clone());
+        findings.extend((!fabric.carries(scenario.transport(), hosts)).then(|| fabric.routed_finding(hosts, 1)));
         let loaded = scenario.traffic.iter().flatten().any(|traffic| traffic.enabled().0);
         let bench = Bench { scenario, inputs, fabric: fabric.into(), world, hosts, nics, findings, loaded };
         let test = Test { operation: Operation::Write, quantity: Quantity::Latency };
@@ -108,12 +109,14 @@ impl Bench {
 
     pub fn case(&self, test: Test, options: &Options, bytes: u32) -> Case {
         let layers = &self.fabric.layers;
-        let mtu = layers.node(self.hosts[0]).payload().min(layers.node(self.hosts[1]).payload());
+        let transport = self.scenario.transport();
+        let mtu = layers.transports.payload(transport, self.world.framing, self.hosts.map(|host| layers.node(host)));
         // perftest knows this family by its device number, and finds it faster with smaller packets.
         let lowered = self.hosts.iter().any(|host| layers.part_name(PartKind::Nic, *host).starts_with("connectx-3"));
         let abilities = Abilities {
             mtu,
             usual_mtu: if lowered && mtu == 4096 { 2048 } else { mtu },
+            mtu_is_chosen: !transport.is_tcp(),
             inline: figure(self.nics[0].max_inline).0 as u32,
             reads: self.nics.iter().filter_map(|nic| Some(figure(nic.outstanding_reads).limit()?.0 as u32)).min(),
             rx_depth: self.nics[1].receive_depth().0 as u32,
@@ -131,7 +134,9 @@ impl Bench {
             false => Workload::default(),
         };
         let traffic = load.traffic.len() as u16;
-        let class = Class { traffic, marking: connector.marking(self.hosts[0], None, priority)?, max_rate: None };
+        let transport = self.scenario.transport();
+        let marking = connector.marking(self.hosts[0], None, priority.or(transport.traits().priority))?;
+        let class = Class { traffic, transport, marking, max_rate: None };
         let (latency, start) = (test.quantity == Quantity::Latency, Time(self.scenario.warmup().0));
         let active = [true, if latency { test.operation != Operation::Read } else { plan.bidirectional }];
         let first = connector.connect(self.hosts, class, None, active)?;
@@ -172,6 +177,7 @@ impl Bench {
         Ok(Trial {
             sides,
             cut_short: match seen.outcome {
+                _ if !self.fabric.carries(self.scenario.transport(), self.hosts) => Some(CutShort::Unconnected),
                 Outcome::Completed => failed.then_some(CutShort::Retries),
                 Outcome::TimeLimit => Some(CutShort::TimeLimit),
                 Outcome::Deadlock(_) => Some(CutShort::Deadlock),

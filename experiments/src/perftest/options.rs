@@ -36,6 +36,8 @@ pub struct Options {
 pub(super) struct Abilities {
     pub mtu: u32,
     pub usual_mtu: u32,
+    /// False over TCP, which sizes its own segments.
+    pub mtu_is_chosen: bool,
     pub inline: u32,
     pub reads: Option<u32>,
     pub rx_depth: u32,
@@ -117,7 +119,7 @@ impl Options {
             rx_depth: self.rx_depth.unwrap_or(hosts.rx_depth),
             inline_bytes: self.inline.unwrap_or(usual_inline),
             outstanding_reads: self.outstanding_reads.into_iter().chain(hosts.reads).min(),
-            mtu: self.mtu.unwrap_or(hosts.usual_mtu).min(hosts.mtu),
+            mtu: self.mtu.filter(|_| hosts.mtu_is_chosen).unwrap_or(hosts.usual_mtu).min(hosts.mtu),
             cq_moderation: self.cq_moderation.unwrap_or(usual_moderation).min(tx_depth),
             bidirectional: self.bidirectional,
         }

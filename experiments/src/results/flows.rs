@@ -39,6 +39,8 @@ pub struct FlowResult {
     pub retransmitted: u64,
     pub cnps: u64,
     pub timeouts: u64,
+    /// The time that both hosts' cores spent on it.
+    pub cpu: Span,
 }
 
 impl FlowResult {
@@ -80,6 +82,7 @@ pub(super) fn results(design: &Design, world: &World, seen: &Observations) -> Ve
             retransmitted: near.retransmitted + far.retransmitted,
             cnps: near.cnps + far.cnps,
             timeouts: u64::from(near.timeouts) + u64::from(far.timeouts),
+            cpu: near.cpu + far.cpu,
         }
     };
     flows.iter().zip(endings).map(result).collect()

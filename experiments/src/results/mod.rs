@@ -1,5 +1,6 @@
 //! What a run showed: per flow, per port, over time and in summary, and the folder that holds it.
 
+mod caveats;
 mod flows;
 mod folder;
 mod ports;

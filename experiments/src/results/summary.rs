@@ -11,6 +11,7 @@ use super::statistics::fairness;
 use super::{Distribution, FORMAT, FlowResult, PortResult, Run, Status, gbps, verdict};
 use crate::fabric::{FigureUsed, Layers};
 use crate::finding::Finding;
+use crate::scenario::keys::Transport;
 use crate::workload::Flow;
 
 /// Why a run ended.
@@ -45,6 +46,9 @@ pub struct TrafficSummary {
     pub goodput_gbps: f64,
     /// Jain's index of the flows' goodputs.
     pub fairness: Option<f64>,
+    pub transport: String,
+    /// The cores that it kept busy on all hosts together, as a mean over the run.
+    pub cpu_cores: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,6 +108,8 @@ pub struct Summary {
     pub cnps: u64,
     pub retransmitted_packets: u64,
     pub timeouts: u64,
+    pub cpu_cores: f64,
+    pub context_misses: u64,
     pub data_packet_hops: u64,
     pub control_packet_hops: u64,
     pub traffic: BTreeMap<String, TrafficSummary>,
@@ -141,11 +147,14 @@ impl Run {
 
     pub fn summary(&self) -> Summary {
         let (design, layers) = (&self.design, &self.design.fabric.layers);
-        let TrafficSummary { flows, fct_us, slowdown, goodput_gbps, fairness } =
-            self.summarize(&design.workload.flows, &self.flows);
+        let TrafficSummary { flows, fct_us, slowdown, goodput_gbps, fairness, transport, cpu_cores } =
+            self.summarize(design.scenario.transport(), &design.workload.flows, &self.flows);
         let traffic = (0..).zip(&design.workload.traffic).map(|(traffic, plan)| {
             let [first, end] = [traffic, traffic + 1].map(|t| design.workload.flows.partition_point(|f| f.traffic < t));
-            (plan.name.clone(), self.summarize(&design.workload.flows[first..end], &self.flows[first..end]))
+            (
+                plan.name.clone(),
+                self.summarize(plan.transport, &design.workload.flows[first..end], &self.flows[first..end]),
+            )
         });
         let over_ports = |count: fn(PortResult) -> u64| self.ports().map(count).sum();
         let over_flows = |count: fn(&FlowResult) -> u64| self.flows.iter().map(count).sum();
@@ -154,7 +163,7 @@ impl Run {
             format: FORMAT,
             outcome: self.outcome(),
             verdict: Vec::new(),
-            transport: design.scenario.transport().word().into(),
+            transport,
             seed: self.world.seed,
             simulated_us: self.observations.end.micros(),
             flows,
@@ -169,6 +178,8 @@ impl Run {
             cnps: over_flows(|flow| flow.cnps),
             retransmitted_packets: over_flows(|flow| flow.retransmitted),
             timeouts: over_flows(|flow| flow.timeouts),
+            cpu_cores,
+            context_misses: self.context_misses(),
             data_packet_hops: over_ports(|port| port.totals.link.data_frames),
             control_packet_hops: over_ports(|port| port.totals.link.control_frames),
             traffic: traffic.collect(),
@@ -179,7 +190,14 @@ impl Run {
                 drops: worst.totals.link.drops,
             },
             drop_sites: self.drop_sites(),
-            findings: design.findings.iter().cloned().chain(self.late_findings()).collect(),
+            findings: design
+                .findings
+                .iter()
+                .cloned()
+                .chain(self.late_findings())
+                .chain(self.timeout_notes())
+                .chain(self.context_note())
+                .collect(),
             parts: Parts::of(layers),
             assumed_figures: layers.assumed_figures(),
         };
@@ -187,7 +205,7 @@ impl Run {
         summary
     }
 
-    fn summarize(&self, flows: &[Flow], results: &[FlowResult]) -> TrafficSummary {
+    fn summarize(&self, transport: Transport, flows: &[Flow], results: &[FlowResult]) -> TrafficSummary {
         let count = |status| results.iter().filter(|result| result.status == status).count() as u64;
         let timed = |(flow, _): &(&Flow, _)| flow.demand.bytes.is_some() && flow.demand.start >= self.design.warmup();
         let ranked = || flows.iter().zip(results).filter(timed).map(|(_, result)| result);
@@ -201,7 +219,10 @@ impl Run {
         let missing = ranked().filter(never_completes).count();
         let from = results.iter().map(|result| result.window.0).min().unwrap_or(Time::ZERO);
         let until = results.iter().map(|result| result.window.1).max().unwrap_or(Time::ZERO);
+        let cpu: f64 = results.iter().map(|result| result.cpu.0 as f64).sum();
         TrafficSummary {
+            transport: transport.word().into(),
+            cpu_cores: cpu / self.observations.end.0.max(1) as f64,
             flows: FlowCounts {
                 total: results.len() as u64,
                 completed: count(Status::Completed),

@@ -4,6 +4,7 @@ use rdmasim_sim::probes::DropCause;
 use rdmasim_topologies::quantity::{RATE, SIZE, TIME, three_figures};
 
 use super::{Outcome, Parts, PortResult, Run, Summary};
+use crate::scenario::keys::Transport;
 
 /// A port that is busy for less than this share of the time is no bottleneck.
 const BUSY: f64 = 0.85;
@@ -38,7 +39,9 @@ impl Parts {
 impl Summary {
     /// What the figures rest on, and how far they have been checked, as a sentence.
     pub fn basis(&self) -> String {
-        self.parts.basis(self.assumed_figures.len(), true)
+        let basis = self.parts.basis(self.assumed_figures.len(), true);
+        let has_iwarp = self.traffic.values().any(|traffic| traffic.transport == Transport::Iwarp.word());
+        basis + if has_iwarp { " No hardware check of iWARP under congestion exists." } else { "" }
     }
 }
 
@@ -47,6 +50,10 @@ pub(super) fn sentences(run: &Run, summary: &Summary, worst: PortResult) -> Vec<
     if summary.outcome != Outcome::Deadlock {
         sentences.push(format!("The worst port is {}: {}.", summary.worst_port.name, cause(run, worst)));
     }
+    if run.design.workload.traffic.iter().any(|plan| plan.transport == Transport::Tcp) {
+        sentences.push(format!("The hosts kept {} cores busy in all.", three_figures(summary.cpu_cores)));
+    }
+    sentences.extend(run.timeout_notes().map(|note| note.message));
     sentences
 }
 

@@ -5,13 +5,21 @@ use rdmasim_topologies::quantity::{LENGTH, RATE, SIZE};
 
 use super::Design;
 use crate::fabric::{Fabric, LinkModel};
-use crate::finding::Finding;
+use crate::finding::{Finding, Severity};
+use crate::scenario::keys::Transport;
 use crate::scenario::values::Either;
 
 pub(super) fn findings(design: &Design, world: &World) -> Vec<Finding> {
-    let single = [short_headroom(design, world), long_cable(&design.fabric), nonstandard_rate(&design.fabric)];
+    let single =
+        [short_headroom(design, world), long_cable(&design.fabric), nonstandard_rate(&design.fabric), routed(design)];
     let shared = short_shared_headroom(design, world);
-    single.into_iter().flatten().chain(shared).chain(unprotected_traffic(design, world)).collect()
+    single
+        .into_iter()
+        .flatten()
+        .chain(shared)
+        .chain(unprotected_traffic(design, world))
+        .chain(iwarp_note(design))
+        .collect()
 }
 
 /// The first link in which `test` finds something, what it found, and words for all such links.
@@ -47,6 +55,21 @@ fn nonstandard_rate(fabric: &Fabric) -> Option<Finding> {
         RATE.write(stand_in.0),
     );
     Some(Finding::warning("nonstandard-rate", message))
+}
+
+fn iwarp_note(design: &Design) -> Option<Finding> {
+    let message = "No hardware check of iWARP under congestion exists. Its TCP follows the RFCs, with the defaults of the \
+                   NIC's driver where they are known.";
+    let has_iwarp = design.workload.traffic.iter().any(|plan| plan.transport == Transport::Iwarp);
+    has_iwarp.then(|| Finding { severity: Severity::Info, ..Finding::warning("iwarp-unvalidated", message.into()) })
+}
+
+fn routed(design: &Design) -> Option<Finding> {
+    let (fabric, workload) = (&design.fabric, &design.workload);
+    let ends = workload.flows.iter().map(|flow| (flow.traffic, [flow.demand.source, flow.demand.destination]));
+    let mut cut =
+        ends.filter(|&(traffic, hosts)| !fabric.carries(workload.traffic[usize::from(traffic)].transport, hosts));
+    Some(fabric.routed_finding(cut.next()?.1, 1 + cut.count()))
 }
 
 fn short_headroom(design: &Design, world: &World) -> Option<Finding> {
@@ -104,10 +127,10 @@ fn short_shared_headroom(design: &Design, world: &World) -> Option<Finding> {
     Some(if alone { Finding::error("headroom-short", message) } else { Finding::warning("headroom-shared", message) })
 }
 
-/// Traffic that meets a port which has PFC on, but not for its priority.
+/// RoCE traffic that meets a port which has PFC on, but not for its priority.
 fn unprotected_traffic(design: &Design, world: &World) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (traffic, plan) in (0..).zip(&design.workload.traffic) {
+    for (traffic, plan) in (0..).zip(&design.workload.traffic).filter(|(_, plan)| plan.transport.traits().wants_pfc) {
         let exposed = |port: &rdmasim_sim::setup::PortProfile, marking| {
             let priority = port.classifier.priority(marking);
             (port.lossless != 0 && port.lossless >> priority & 1 == 0).then_some(priority)

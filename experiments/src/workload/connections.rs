@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use rdmasim_sim::congestion::{Algorithm, Notification};
 use rdmasim_sim::nic::Program;
 use rdmasim_sim::packet::Marking;
 use rdmasim_sim::setup::{ConnectionProfile, Endpoint, World};
@@ -10,7 +11,7 @@ use rdmasim_sim::units::Rate;
 use rdmasim_topologies::routing::reaches;
 
 use crate::fabric::{Fabric, classifier, figure};
-use crate::scenario::keys::{RecoveryKind, Scenario};
+use crate::scenario::keys::{RecoveryKind, Scenario, Transport};
 use crate::{InputError, Result};
 
 const ROCE_UDP_PORT: u16 = 4791;
@@ -26,6 +27,7 @@ pub struct Connection(pub [(u32, u32); 2]);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Class {
     pub traffic: u16,
+    pub transport: Transport,
     pub marking: Marking,
     pub max_rate: Option<Rate>,
 }
@@ -38,7 +40,7 @@ pub struct Connector<'a> {
     endpoints: Vec<Vec<Endpoint>>,
     programs: Vec<Vec<Box<dyn Program>>>,
     profiles: Vec<ConnectionProfile>,
-    profile_ids: HashMap<(Class, u32, u32), u32>,
+    profile_ids: HashMap<(Class, u32, u32, bool), u32>,
     markings: HashMap<(u32, Option<u8>, Option<u8>), Marking>,
     source_ports: HashMap<[u32; 2], u16>,
 }
@@ -132,42 +134,50 @@ impl<'a> Connector<'a> {
 
     fn profile(&mut self, class: Class, host: u32, peer: u32) -> u32 {
         let Fabric { layers, algorithm, notification, .. } = self.fabric;
-        *self.profile_ids.entry((class, layers.node_layer(host), layers.node_layer(peer))).or_insert_with(|| {
-            let (ours, theirs) = (layers.node(host), layers.node(peer));
-            let [recovery, their_recovery] = [ours, theirs].map(|settings| match settings.nic.recovery() {
-                RecoveryKind::GoBack0 => Recovery::GoBack0,
-                RecoveryKind::GoBackN => Recovery::GoBackN,
-                RecoveryKind::Selective => Recovery::Selective,
-            });
-            let reliability = Reliability {
-                framing: self.world.framing,
-                mtu: ours.payload().min(theirs.payload()),
-                recovery: recovery.min(their_recovery),
-                ack_every: ours.nic.ack_every().0 as u32,
-                ack_timeout: ours.nic.ack_timeout().span(),
-                retries: ours.nic.retries().0 as u8,
-                max_reads: [ours, theirs]
-                    .iter()
-                    .filter_map(|end| figure(end.nic.outstanding_reads).limit())
-                    .min()
-                    .map_or(u32::MAX, |reads| reads.0 as u32),
-                not_ready_delay: theirs.nic.rnr_delay().span(),
-            };
-            let Class { traffic, marking, max_rate } = class;
-            let (algorithm, notification) = (algorithm.clone(), *notification);
-            self.profiles.push(ConnectionProfile {
-                traffic,
-                marking,
-                reliability,
-                max_rate,
-                inline_limit: figure(ours.nic.max_inline).0 as u32,
-                receive_depth: ours.nic.receive_depth().0 as u32,
-                ordered_writes: false,
-                algorithm,
-                notification,
-            });
-            self.profiles.len() as u32 - 1
-        })
+        let Class { traffic, transport, marking, max_rate } = class;
+        let (transports, connected) = (&layers.transports, self.fabric.carries(transport, [host, peer]));
+        *self.profile_ids.entry((class, layers.node_layer(host), layers.node_layer(peer), connected)).or_insert_with(
+            || {
+                let (ours, theirs) = (layers.node(host), layers.node(peer));
+                let [recovery, their_recovery] = [ours, theirs].map(|settings| match settings.nic.recovery() {
+                    RecoveryKind::GoBack0 => Recovery::GoBack0,
+                    RecoveryKind::GoBackN => Recovery::GoBackN,
+                    RecoveryKind::Selective => Recovery::Selective,
+                });
+                let reliability = Reliability {
+                    framing: transports.framing(transport, self.world.framing),
+                    mtu: transports.payload(transport, self.world.framing, [ours, theirs]),
+                    recovery: recovery.min(their_recovery),
+                    ack_every: ours.nic.ack_every().0 as u32,
+                    ack_timeout: ours.nic.ack_timeout().span(),
+                    retries: ours.nic.retries().0 as u8,
+                    max_reads: [ours, theirs]
+                        .iter()
+                        .filter_map(|end| figure(end.nic.outstanding_reads).limit())
+                        .min()
+                        .map_or(u32::MAX, |reads| reads.0 as u32),
+                    not_ready_delay: theirs.nic.rnr_delay().span(),
+                };
+                let (algorithm, notification) = match transport {
+                    Transport::RoceV2 | Transport::Infiniband => (algorithm.clone(), *notification),
+                    _ => (Algorithm::None, Notification::None),
+                };
+                self.profiles.push(ConnectionProfile {
+                    traffic,
+                    marking,
+                    reliability,
+                    tcp: transports.tcp(transport, self.world.framing, [ours, theirs]),
+                    connected,
+                    max_rate,
+                    inline_limit: figure(ours.nic.max_inline).0 as u32,
+                    receive_depth: ours.nic.receive_depth().0 as u32,
+                    ordered_writes: false,
+                    algorithm,
+                    notification,
+                });
+                self.profiles.len() as u32 - 1
+            },
+        )
     }
 
     pub fn install(&mut self, host: u32, program: Box<dyn Program>) {

@@ -16,7 +16,7 @@ use rdmasim_sim::units::{Span, Time};
 
 use crate::fabric::Fabric;
 use crate::scenario::Inputs;
-use crate::scenario::keys::{OperationKind, Scenario, Traffic};
+use crate::scenario::keys::{OperationKind, Scenario, Traffic, Transport};
 use crate::{AtKey, InputError, Result};
 use flow_program::FlowProgram;
 
@@ -48,6 +48,7 @@ pub struct Flow {
 #[derive(Clone, Debug)]
 pub struct TrafficPlan {
     pub name: String,
+    pub transport: Transport,
     pub operation: Operation,
     pub message: u32,
     pub depth: u32,
@@ -151,7 +152,8 @@ impl Workload {
             .fix("give the flows a size, or put duration = \"10ms\" at the top of the file"));
         }
         let (traffic, first) = (self.traffic.len() as u16, self.flows.len());
-        let plan = TrafficPlan { name, operation, message, depth };
+        let transport = keys.transport.unwrap_or(connector.fabric.layers.transports.used[0]);
+        let plan = TrafficPlan { name, transport, operation, message, depth };
         let issuer_of = |demand: &Demand| if operation == Operation::Read { demand.destination } else { demand.source };
         self.flows.reserve_exact(demands.len());
         for demand in demands {
@@ -159,9 +161,9 @@ impl Workload {
             let marking: Marking = connector.marking(
                 issuer,
                 keys.dscp.map(|dscp| dscp.0 as u8),
-                keys.priority.map(|p| p.0 as u8).or(demand.priority),
+                keys.priority.map(|p| p.0 as u8).or(demand.priority).or(transport.traits().priority),
             )?;
-            let class = Class { traffic, marking, max_rate: keys.max_rate.map(|rate| rate.rate()) };
+            let class = Class { traffic, transport, marking, max_rate: keys.max_rate.map(|rate| rate.rate()) };
             let connection = connector.connect(
                 [issuer, demand.source ^ demand.destination ^ issuer],
                 class,

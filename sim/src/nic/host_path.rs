@@ -1,5 +1,6 @@
 //! What lies between a program and its NIC's ports, as arithmetic: software, doorbells, PCIe and the NIC's engines.
 
+use super::Contexts;
 use crate::packet::{Kind, Packet, flag};
 use crate::transport::Operation;
 use crate::units::{ByteTime, Span};
@@ -54,6 +55,7 @@ pub struct HostPath {
     pub pcie: Option<Pcie>,
     /// Bytes that each port can hold while it waits for PCIe.
     pub receive_buffer: Option<u32>,
+    pub contexts: Option<Contexts>,
 }
 
 #[inline]
@@ -109,6 +111,7 @@ impl HostPath {
         ordered_store: None,
         pcie: None,
         receive_buffer: None,
+        contexts: None,
     };
 
     /// The thread writes the descriptor of a Read or of an inline message to the NIC itself. Any other is fetched.

@@ -1,5 +1,6 @@
 //! A host: its programs, and the NIC that turns their messages into packets on demand.
 
+mod context_cache;
 mod host_path;
 mod pipeline;
 mod port;
@@ -7,7 +8,9 @@ mod program;
 mod queue_pair;
 mod receive;
 mod receive_buffer;
+mod socket;
 
+pub use context_cache::Contexts;
 pub use host_path::{HostPath, Launch, Pcie};
 pub use program::{Program, Record, Verbs};
 
@@ -20,7 +23,7 @@ use queue_pair::QueuePair;
 
 use crate::engine::{Agenda, Cause, Event};
 use crate::link::Link;
-use crate::packet::flag;
+use crate::packet::{Packet, flag};
 use crate::probes::EndpointTotals;
 use crate::setup::World;
 use crate::transport::{Message, Responder, Timeout};
@@ -63,6 +66,8 @@ pub(crate) struct Host<'w> {
     /// The messages that one packet has made whole; empty between events.
     arrivals: Vec<Errand>,
     pipeline: Option<Box<Pipeline<'w>>>,
+    /// When each core that runs the kernel's TCP is next free.
+    cores: Vec<Time>,
     programs: Vec<Box<dyn Program>>,
     verbs: Verbs,
     running: usize,
@@ -84,7 +89,11 @@ impl<'w> Host<'w> {
             free_slots: Vec::new(),
             delivered: Vec::new(),
             arrivals: Vec::new(),
-            pipeline: profile.path.as_ref().map(|path| Box::new(Pipeline::new(world, id, path, programs.len()))),
+            pipeline: profile
+                .path
+                .as_ref()
+                .map(|path| Box::new(Pipeline::new(world, id, path, programs.len(), end - first))),
+            cores: Vec::new(),
             running: programs.len(),
             programs,
             verbs: Verbs::default(),
@@ -180,9 +189,7 @@ impl<'w> Host<'w> {
             let port = &mut self.ports[pair.port as usize];
             port.enlist(now, slot, pair);
             port.wake_if_ready(now, agenda);
-        } else if let Some(expected) = pair.responder.finished_at().or(pair.retired.then_some(0))
-            && pair.requester.is_empty()
-        {
+        } else if let Some(expected) = pair.finished_at() {
             let endpoint = pair.endpoint;
             self.entry(endpoint).0 = Residence::Closed { expected };
             self.free_slots.push(slot);
@@ -213,7 +220,7 @@ impl<'w> Host<'w> {
             port.link.send(now, packet, priority, agenda);
             if let Some(slot) = slot {
                 self.charge_sent(now, slot, &packet);
-                self.after_sending(now, slot, packet.has(flag::RESENT) && packet.kind.is_data(), agenda);
+                self.after_sending(now, slot, &packet, agenda);
             }
             break;
         }
@@ -221,7 +228,10 @@ impl<'w> Host<'w> {
     }
 
     #[inline]
-    fn after_sending(&mut self, now: Time, slot: u32, resent: bool, agenda: &mut impl Agenda) {
+    fn after_sending(&mut self, now: Time, slot: u32, packet: &Packet, agenda: &mut impl Agenda) {
+        if self.pairs[slot as usize].socket.is_some() {
+            self.after_segment(now, slot, packet, agenda);
+        }
         let pair = &mut self.pairs[slot as usize];
         let endpoint = pair.endpoint;
         if !pair.ack_timer_pending
@@ -236,7 +246,7 @@ impl<'w> Host<'w> {
             pair.scheduled = false;
             self.review(now, slot, agenda);
         }
-        if resent {
+        if packet.has(flag::RESENT) && packet.kind.is_data() {
             self.entry(endpoint).1.retransmitted += 1;
         }
     }
@@ -244,6 +254,9 @@ impl<'w> Host<'w> {
     fn on_ack_timer(&mut self, now: Time, endpoint: u32, agenda: &mut impl Agenda) {
         let Some(slot) = self.slot_if_open(endpoint) else { return };
         let pair = &mut self.pairs[slot as usize];
+        if pair.socket.is_some() {
+            return self.on_retransmission_timer(now, slot, agenda);
+        }
         let timeout = pair.requester.on_timer(now, &pair.profile.reliability);
         let deadline = pair.requester.deadline();
         pair.ack_timer_pending = deadline.is_some();
@@ -259,6 +272,9 @@ impl<'w> Host<'w> {
 
     fn on_flush(&mut self, now: Time, endpoint: u32, agenda: &mut impl Agenda) {
         if let Some(slot) = self.slot_if_open(endpoint) {
+            if self.pairs[slot as usize].socket.is_some() {
+                return self.flush_socket(now, slot, agenda);
+            }
             self.report_completions(now, slot, agenda);
             self.review(now, slot, agenda);
         }
@@ -303,8 +319,14 @@ impl<'w> Host<'w> {
     fn post(&mut self, now: Time, endpoint: u32, message: Message, agenda: &mut impl Agenda) {
         let slot = self.open(endpoint);
         let pair = &mut self.pairs[slot as usize];
-        pair.requester.post(message, &pair.profile.reliability);
-        if pair.requester.has_failed() {
+        let failed = if let Some(socket) = &mut pair.socket {
+            socket.stream.post(message);
+            socket.stream.has_failed()
+        } else {
+            pair.requester.post(message, &pair.profile.reliability);
+            pair.requester.has_failed()
+        };
+        if failed {
             // The flush is reported by an event, so that no program is called from within itself.
             agenda.schedule(Event::timer(now, self.id, Cause::Flush, endpoint));
         }

@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::context_cache::ContextCache;
 use super::receive_buffer::ReceiveBuffer;
 use super::{Host, HostPath};
 use crate::engine::{Agenda, Cause, Event};
@@ -44,6 +45,7 @@ pub(super) struct Pipeline<'w> {
     errands: BinaryHeap<Reverse<(Time, u64, u32, Errand)>>,
     errands_made: u64,
     buffer: ReceiveBuffer,
+    contexts: Option<ContextCache>,
     /// When PCIe towards the host is next free.
     store_free_at: Time,
     /// When all that has been received has passed through the NIC.
@@ -51,7 +53,7 @@ pub(super) struct Pipeline<'w> {
 }
 
 impl<'w> Pipeline<'w> {
-    pub fn new(world: &World, host: u32, path: &'w HostPath, programs: usize) -> Pipeline<'w> {
+    pub fn new(world: &World, host: u32, path: &'w HostPath, programs: usize, endpoints: usize) -> Pipeline<'w> {
         let headrooms = world.nodes[host as usize].ports.iter().map(|port| world.profile_of(port).ingress.headroom);
         // Credits keep a NIC's buffer from overflowing.
         let credited = world.port_profiles.iter().any(|profile| profile.lanes.is_some());
@@ -61,6 +63,7 @@ impl<'w> Pipeline<'w> {
             errands: BinaryHeap::new(),
             errands_made: 0,
             buffer: ReceiveBuffer::new(path.receive_buffer.filter(|_| !credited), headrooms),
+            contexts: path.contexts.and_then(|limits| ContextCache::new(limits, endpoints)),
             store_free_at: Time::ZERO,
             staged_at: Time::ZERO,
         }
@@ -72,7 +75,8 @@ impl<'w> Pipeline<'w> {
     }
 
     /// Gives a thread work, and returns when it starts on it.
-    fn occupy(&mut self, now: Time, program: Option<u16>, work: Span) -> Time {
+    fn occupy(&mut self, now: Time, program: Option<u16>, work: Span, cpu: &mut Span) -> Time {
+        *cpu += work;
         let thread = self.thread(program);
         let start = now.max(thread.busy_until);
         thread.busy_until = start + work;
@@ -96,19 +100,20 @@ impl Host<'_> {
     pub(super) fn convey(&mut self, now: Time, endpoint: u32, errand: Errand, agenda: &mut impl Agenda) {
         let Some(pipeline) = &mut self.pipeline else { return self.carry_out(now, endpoint, errand, agenda) };
         let (path, end) = (pipeline.path, &self.world.endpoints[endpoint as usize]);
+        let cpu = &mut self.endpoints[(endpoint - self.first_endpoint) as usize].1.cpu;
         let (from, sends, entry) = match errand {
             Errand::Post(Message { operation, bytes, .. }) => {
                 let profile = &self.world.connection_profiles[end.profile as usize];
                 let launch = path.launch(operation, bytes, profile.inline_limit, profile.reliability.mtu);
-                let start = pipeline.occupy(now, end.program, path.post[operation as usize] + launch.inline_copy);
+                let start = pipeline.occupy(now, end.program, path.post[operation as usize] + launch.inline_copy, cpu);
                 let thread = pipeline.thread(end.program);
                 thread.launched_at = thread.launched_at.max(start + launch.total());
                 let due = thread.launched_at;
                 return pipeline.send_off(due, self.id, endpoint, errand, agenda);
             }
             Errand::Repost => {
-                let due =
-                    pipeline.occupy(now, end.program, path.poll + path.post_receive) + path.poll + path.post_receive;
+                let work = path.poll + path.post_receive;
+                let due = pipeline.occupy(now, end.program, work, cpu) + work;
                 return pipeline.send_off(due, self.id, endpoint, errand, agenda);
             }
             Errand::Completion(Message { operation: Operation::Read, signaled, .. }, _) => {
@@ -135,7 +140,8 @@ impl Host<'_> {
             pipeline.errands.pop();
             match errand {
                 Errand::Completion(message, _) if message.signaled => {
-                    pipeline.occupy(now, self.world.endpoints[endpoint as usize].program, pipeline.path.poll);
+                    let cpu = &mut self.endpoints[(endpoint - self.first_endpoint) as usize].1.cpu;
+                    pipeline.occupy(now, self.world.endpoints[endpoint as usize].program, pipeline.path.poll, cpu);
                 }
                 _ => {}
             }
@@ -174,7 +180,24 @@ impl Host<'_> {
         let cost = pipeline.path.send_cost(packet, self.ports[pair.port as usize].link.busy_until - now);
         pipeline.occupy_pcie(now, cost.requests);
         pair.held_until = now + cost.pair;
-        self.ports.iter_mut().for_each(|port| port.data_after = now + cost.nic);
+        let (endpoint, mut busy) = (pair.endpoint, cost.nic);
+        if pipeline.contexts.is_some() {
+            busy += self.fetch_context(endpoint);
+        }
+        self.ports.iter_mut().for_each(|port| port.data_after = now + busy);
+    }
+
+    /// How long the NIC is held up for want of this connection's state. It keeps none for the kernel's.
+    #[inline(never)]
+    fn fetch_context(&mut self, endpoint: u32) -> Span {
+        let (own, offloaded) = (endpoint - self.first_endpoint, self.world.connection(endpoint).stack().is_none());
+        let cache = self.pipeline.as_mut().and_then(|pipeline| pipeline.contexts.as_mut()).filter(|_| offloaded);
+        let Some(stall) = cache.and_then(|cache| cache.misses(own).then_some(cache.limits.miss)) else {
+            return Span::ZERO;
+        };
+        let misses = &mut self.entry(endpoint).1.context_misses;
+        *misses = misses.saturating_add(1);
+        stall
     }
 
     /// Whether the host can take this packet now. If not, it waits in the receive buffer or is dropped.
@@ -212,6 +235,10 @@ impl Host<'_> {
         let ordered = pipeline.path.ordered_store.is_some() && self.world.connection(packet.endpoint).ordered_writes;
         pipeline.occupy_pcie(now, pipeline.path.store_time(packet.payload(), ordered));
         pipeline.staged_at = pipeline.staged_at.max(now + pipeline.path.staging_time(packet.payload()));
+        if pipeline.contexts.is_some() {
+            let stall = self.fetch_context(packet.endpoint);
+            self.pipeline.iter_mut().for_each(|pipeline| pipeline.occupy_pcie(now, stall));
+        }
     }
 
     pub(super) fn on_drain(&mut self, now: Time, agenda: &mut impl Agenda) {

@@ -1,8 +1,10 @@
 //! The live state of one endpoint: both halves of the transport, its pacing and its congestion feedback.
 
+use super::socket::Socket;
 use crate::congestion::{CongestionControl, Controller, Notification};
 use crate::packet::{Packet, flag};
 use crate::setup::{ConnectionProfile, World};
+use crate::transport::tcp::Stream;
 use crate::transport::{Requester, Responder};
 use crate::units::{ByteTime, Span, Time};
 
@@ -29,6 +31,8 @@ pub(super) struct QueuePair<'w> {
     pub envelope: Packet,
     pub requester: Requester,
     pub responder: Responder,
+    /// Over TCP, this does the work of both halves, and they stay empty.
+    pub socket: Option<Box<Socket<'w>>>,
     pub controller: Controller<'w>,
     pub cnp_allowed_at: Time,
     /// Receive buffers that Sends have filled and the host has yet to post again.
@@ -56,6 +60,10 @@ impl<'w> QueuePair<'w> {
         let envelope = world.envelope(endpoint);
         let port = world.egress_port(end.host, &envelope);
         let spec = world.port(end.host, port);
+        let socket = profile.tcp.as_ref().map(|tcp| {
+            let handshake = Span(world.path(endpoint).map(|(node, port)| 2 * world.port(node, port).delay.0).sum());
+            Box::new(Socket::new(Stream::new(tcp, profile.reliability.max_reads, handshake, responder.finished_at())))
+        });
         QueuePair {
             profile,
             endpoint,
@@ -69,8 +77,9 @@ impl<'w> QueuePair<'w> {
             responds_next: false,
             traffic_slot,
             envelope,
-            requester: Requester::default(),
+            requester: Requester::new(profile.connected),
             responder,
+            socket,
             controller: Controller::new(&profile.algorithm, spec.rate),
             cnp_allowed_at: Time::ZERO,
             receives_used: 0,
@@ -81,7 +90,18 @@ impl<'w> QueuePair<'w> {
 
     #[inline]
     pub fn has_packet(&self) -> bool {
-        self.requester.has_packet() || self.responder.has_packet()
+        self.requester.has_packet()
+            || self.responder.has_packet()
+            || self.socket.as_ref().is_some_and(|socket| socket.stream.has_packet())
+    }
+
+    /// The sequence that it expects next, once it will never be needed again.
+    #[inline]
+    pub fn finished_at(&self) -> Option<u64> {
+        match &self.socket {
+            Some(socket) => socket.finished_at(),
+            None => self.responder.finished_at().or(self.retired.then_some(0)).filter(|_| self.requester.is_empty()),
+        }
     }
 
     #[inline]
@@ -95,8 +115,13 @@ impl<'w> QueuePair<'w> {
         let rules = &self.profile.reliability;
         let responds = !self.requester.has_packet() || (self.responds_next && self.responder.ready_at() <= now);
         self.responds_next = !responds;
-        let mut packet =
-            if responds { self.responder.next_packet(rules) } else { self.requester.next_packet(now, rules) };
+        let mut packet = if !responds {
+            self.requester.next_packet(now, rules)
+        } else if let Some(socket) = &mut self.socket {
+            socket.stream.next_packet(now)
+        } else {
+            self.responder.next_packet(rules)
+        };
         if packet.kind.is_data() && self.profile.notification != Notification::None {
             packet.flags |= flag::ECN_CAPABLE;
         }
@@ -141,7 +166,7 @@ impl<'w> QueuePair<'w> {
         let fetched = if self.responder.has_packet() && !self.requester.has_packet() {
             self.responder.ready_at()
         } else {
-            Time::ZERO
+            self.socket.as_ref().map_or(Time::ZERO, |socket| socket.stream.ready_at())
         };
         self.pace.next_send.max(self.held_until).max(fetched)
     }

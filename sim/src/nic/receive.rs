@@ -2,15 +2,17 @@
 
 use super::pipeline::Errand;
 use super::port::Port;
+use super::socket::Socket;
 use super::{Host, HostPath};
 use crate::congestion::{CongestionControl, Notification};
 use crate::engine::{Agenda, Cause, Event};
 use crate::packet::{Kind, Packet, flag};
-use crate::transport::Replies;
+use crate::transport::tcp::Stream;
+use crate::transport::{Replies, Responder};
 use crate::units::Time;
 
 /// Carries out a responder's decisions.
-struct Outcome<'a, 'w, A> {
+pub(super) struct Outcome<'a, 'w, A> {
     now: Time,
     envelope: Packet,
     /// Set if the next reply should echo a mark.
@@ -53,16 +55,23 @@ impl<A: Agenda> Replies for Outcome<'_, '_, A> {
     }
 }
 
-impl Host<'_> {
+impl<'w> Host<'w> {
     #[inline]
     pub(super) fn on_frame(&mut self, now: Time, packet: &Packet, agenda: &mut impl Agenda) {
         let slot = match packet.kind {
             Kind::Write | Kind::Send | Kind::ReadRequest => self.open(packet.endpoint),
             _ => match self.slot_if_open(packet.endpoint) {
                 Some(slot) => slot,
+                // TCP acknowledges Read Responses too, even after the reader is done.
+                None if packet.kind.is_data() && self.world.connection(packet.endpoint).tcp.is_some() => {
+                    self.open(packet.endpoint)
+                }
                 None => return,
             },
         };
+        if self.pairs[slot as usize].socket.is_some() {
+            return self.on_segment(now, slot, packet, agenda);
+        }
         if packet.has(flag::ECN_MARKED) {
             self.on_mark(now, slot, packet.kind, agenda);
         }
@@ -92,6 +101,30 @@ impl Host<'_> {
 
     #[inline]
     fn on_request(&mut self, now: Time, slot: u32, packet: &Packet, agenda: &mut impl Agenda) {
+        let rules = &self.pairs[slot as usize].profile.reliability;
+        self.decide(now, slot, agenda, |responder, _, out| responder.on_request(packet, rules, out));
+    }
+
+    #[inline]
+    pub(super) fn with_stream<A: Agenda>(
+        &mut self,
+        now: Time,
+        slot: u32,
+        agenda: &mut A,
+        step: impl FnOnce(&mut Stream<'w>, &mut Outcome<'_, 'w, A>),
+    ) {
+        self.decide(now, slot, agenda, |_, socket, out| socket.map_or((), |socket| step(&mut socket.stream, out)));
+    }
+
+    /// Lets a queue pair's receiving half decide, and carries that out.
+    #[inline]
+    fn decide<A: Agenda>(
+        &mut self,
+        now: Time,
+        slot: u32,
+        agenda: &mut A,
+        step: impl FnOnce(&mut Responder, Option<&mut Socket<'w>>, &mut Outcome<'_, 'w, A>),
+    ) {
         let pair = &mut self.pairs[slot as usize];
         let mut outcome = Outcome {
             now,
@@ -105,11 +138,11 @@ impl Host<'_> {
             receives_used: &mut pair.receives_used,
             receive_depth: pair.profile.receive_depth,
         };
-        pair.responder.on_request(packet, &pair.profile.reliability, &mut outcome);
+        step(&mut pair.responder, pair.socket.as_deref_mut(), &mut outcome);
         let delivered = outcome.delivered;
         self.count_delivery(now, slot, delivered);
         if !self.arrivals.is_empty() {
-            self.report_arrivals(now, packet.endpoint, agenda);
+            self.report_arrivals(now, self.pairs[slot as usize].endpoint, agenda);
         }
     }
 
@@ -149,9 +182,10 @@ impl Host<'_> {
     }
 
     pub(super) fn on_cnp_timer(&mut self, now: Time, endpoint: u32, agenda: &mut impl Agenda) {
-        if let Some(slot) = self.slot_if_open(endpoint)
-            && std::mem::take(&mut self.pairs[slot as usize].cnp_due)
-        {
+        let Some(slot) = self.slot_if_open(endpoint) else { return };
+        if self.pairs[slot as usize].socket.is_some() {
+            self.on_ack_delay(now, slot, agenda);
+        } else if std::mem::take(&mut self.pairs[slot as usize].cnp_due) {
             self.send_cnp(now, slot, agenda);
         }
     }

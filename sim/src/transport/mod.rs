@@ -1,8 +1,10 @@
 //! The reliable connection of InfiniBand and RoCE, as two state machines that know nothing of the engine.
+//! [`tcp`] carries the same messages for iWARP and for sockets.
 
 mod ranges;
 mod requester;
 mod responder;
+pub mod tcp;
 #[cfg(test)]
 mod tests;
 

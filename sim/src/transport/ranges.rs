@@ -29,7 +29,8 @@ impl Ranges {
         self.runs.get(index).is_some_and(|run| run.sequences.start <= sequence)
     }
 
-    pub fn insert(&mut self, sequences: Range<u64>, bytes: u64) {
+    /// Returns the run that they are now part of.
+    pub fn insert(&mut self, sequences: Range<u64>, bytes: u64) -> Range<u64> {
         let index = self.runs.partition_point(|run| run.sequences.end < sequences.start);
         let mut merged = Run { sequences, bytes };
         while self.runs.get(index).is_some_and(|run| run.sequences.start <= merged.sequences.end) {
@@ -38,6 +39,7 @@ impl Ranges {
             merged.bytes += bytes;
         }
         self.runs.insert(index, merged);
+        self.runs[index].sequences.clone()
     }
 
     /// Removes the first run if nothing is missing between `expected` and it. Returns its end and its payload.

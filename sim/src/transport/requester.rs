@@ -68,6 +68,11 @@ pub(crate) struct Requester {
 }
 
 impl Requester {
+    /// If its connection could not be set up, every message fails.
+    pub fn new(connected: bool) -> Requester {
+        Requester { failed: !connected, ..Requester::default() }
+    }
+
     pub fn post(&mut self, message: Message, rules: &Reliability) {
         let first = self.posted;
         self.posted += rules.packets(message.bytes);

@@ -10,7 +10,7 @@ macro_rules! parts {
 
 pub(super) const PARTS: &[(PartKind, &str, &str)] = parts! {
     Nic in "nic": "connectx-3", "connectx-3-pro", "connectx-4", "connectx-4-lx", "connectx-5", "connectx-6",
-        "connectx-7", "connectx-8", "e810", "thor", "thor-2", "thor-ultra", "ideal";
+        "connectx-7", "connectx-8", "e810", "chelsio-t5", "chelsio-t6", "thor", "thor-2", "thor-ultra", "ideal";
     Switch in "switch": "trident-2", "trident-3", "trident-4", "tomahawk", "tomahawk-2", "tomahawk-3", "tomahawk-4",
         "tomahawk-5", "jericho-2", "spectrum", "spectrum-2", "spectrum-3", "spectrum-4",
         "switchx-2", "switch-ib-2", "quantum", "quantum-2", "quantum-3", "ideal";
@@ -31,7 +31,9 @@ pub(super) const ALIASES: &[(&str, &str)] = &[
 /// What is chosen when a scenario names no part: the first that suits. These are common and well documented.
 pub fn usual(kind: PartKind) -> &'static [&'static str] {
     match kind {
-        PartKind::Nic => &["connectx-4-lx", "connectx-5", "connectx-6", "connectx-7", "connectx-8", "thor-ultra"],
+        PartKind::Nic => {
+            &["connectx-4-lx", "connectx-5", "connectx-6", "connectx-7", "connectx-8", "thor-ultra", "chelsio-t6"]
+        }
         PartKind::Switch => {
             &["trident-3", "tomahawk-3", "tomahawk-4", "tomahawk-5", "switch-ib-2", "quantum", "quantum-2", "quantum-3"]
         }

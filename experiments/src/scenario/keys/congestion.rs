@@ -3,7 +3,14 @@
 use crate::scenario::section::section;
 use crate::scenario::values::*;
 
-keywords!(AlgorithmKind { None = "none", Dcqcn = "dcqcn", Dcqcn2015 = "dcqcn-2015", IbCc = "ib-cc", });
+keywords!(AlgorithmKind {
+    None = "none",
+    Dcqcn = "dcqcn",
+    Dcqcn2015 = "dcqcn-2015",
+    IbCc = "ib-cc",
+    NewReno = "new-reno",
+    Dctcp = "dctcp",
+});
 keywords!(Notify { Cnp = "cnp", Ack = "ack", });
 
 type Period = Duration<{ 100 * NANOSECOND }, SECOND>;
@@ -12,8 +19,10 @@ type Step<const LEAST: u64 = 0> = BitRate<LEAST>;
 
 section! {
     Congestion {
-        /// `dcqcn` is what ConnectX-4 and later NICs ship; `dcqcn-2015` is the paper's.
-        algorithm: AlgorithmKind = "\"dcqcn\"",
+        /// `dcqcn` is what ConnectX-4 and later NICs ship; `dcqcn-2015` is the paper's. `new-reno` and `dctcp` are
+        /// TCP's. A transport that cannot run it runs its default: `dcqcn` for RoCEv2, `new-reno` for iWARP and TCP, and
+        /// `none` for RoCEv1 and InfiniBand.
+        algorithm: AlgorithmKind,
         /// How a receiver reports marks: by a CNP, or by a flag on the next ACK.
         notify: Notify = "\"cnp\"",
         /// The DSCP of CNPs.

@@ -1,6 +1,6 @@
 //! Keys for NICs, switches and their ports. A key with no default here takes it from the `model`.
 
-use super::{Limit, MessageRate, PcieSize, Slot};
+use super::{AckDelay, InitialWindow, Limit, MessageRate, PcieSize, RtoFloor, Slot, Window};
 use crate::scenario::section::section;
 use crate::scenario::values::*;
 
@@ -82,6 +82,28 @@ section! {
         rnr_delay: Duration<MICROSECOND, SECOND> = "\"640us\"",
         /// What each port holds while it waits for PCIe. It pauses when only `pfc.headroom` is left, or else drops.
         receive_buffer: Limit<Bytes<32_768>>,
+        /// The connections whose state the NIC holds on its chip.
+        context_cache: Limit<Whole<1, 100_000_000>>,
+        /// How long a packet of any other connection holds the NIC up.
+        context_miss: Lag,
+        /// Segments that a new iWARP connection may send before its first ACK.
+        iwarp_initial_window: InitialWindow,
+        /// The most that an iWARP connection leaves unacknowledged.
+        iwarp_send_window: Limit<Window>,
+        /// The same, as a limit on the peer.
+        iwarp_receive_window: Limit<Window>,
+        /// The least by which iWARP's retransmission timeout exceeds the round trip.
+        iwarp_min_rto: RtoFloor,
+        /// Timeouts in a row after which the next one fails an iWARP flow.
+        iwarp_retries: Whole<0, 100>,
+        /// How long a lone segment waits for its ACK.
+        iwarp_delayed_ack: AckDelay,
+        /// Selective acknowledgements. Both ends must offer them, and have `iwarp_out_of_order`.
+        iwarp_sack: Flag,
+        /// Whether `new-reno` answers marks. Both ends must offer it. `dctcp` always does.
+        iwarp_ecn: Flag,
+        /// Whether segments that arrive beyond a gap are kept.
+        iwarp_out_of_order: Flag,
     }
 }
 
@@ -123,7 +145,7 @@ keywords!(PauseMode { Priority = "priority", Global = "global", });
 section! {
     /// Thresholds and headroom are for each ingress port and lossless priority.
     Pfc {
-        /// Whether ports send and obey pauses.
+        /// Whether ports send and obey pauses. With only iWARP and TCP on the fabric, it is off unless it is set.
         enabled: Flag = "true",
         /// `global` is IEEE 802.3x: one pause stops every priority.
         mode: PauseMode = "\"priority\"",

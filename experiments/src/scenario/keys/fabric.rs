@@ -73,6 +73,8 @@ section! {
         k: Whole<2, 1024>,
         /// For `custom`: pairs of names, such as `[["h0", "s0"], ["h1", "s0"]]`.
         links: Vec<List<Text>>,
+        /// Whether links between switches are IP-routed, which RoCEv1 cannot cross. Default: true.
+        routed: Flag,
     }
 }
 

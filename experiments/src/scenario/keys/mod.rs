@@ -5,6 +5,7 @@ mod devices;
 mod fabric;
 mod host_values;
 mod infiniband;
+mod tcp;
 mod traffic;
 
 pub use congestion::*;
@@ -12,6 +13,7 @@ pub use devices::*;
 pub use fabric::*;
 pub use host_values::*;
 pub use infiniband::*;
+pub use tcp::*;
 pub use traffic::*;
 
 use super::Selection;
@@ -19,7 +21,13 @@ use super::section::section;
 use super::values::{BitRate, Duration, Text, Whole, keywords};
 use crate::{InputError, Result};
 
-keywords!(Transport { RoceV2 = "roce-v2", Infiniband = "infiniband", });
+keywords!(Transport {
+    RoceV1 = "roce-v1",
+    RoceV2 = "roce-v2",
+    Iwarp = "iwarp",
+    Infiniband = "infiniband",
+    Tcp = "tcp",
+});
 
 section! {
     /// An rdmasim scenario.
@@ -28,7 +36,7 @@ section! {
         format: Whole<1, { super::FORMAT }> = "1",
         /// The title of the report. Default: the file's name.
         name: Text,
-        /// What carries the traffic.
+        /// What carries the traffic. `tcp` is the kernel's, with no RDMA.
         transport: Transport = "\"roce-v2\"",
         /// Decides every random choice: traffic, paths, marks, losses and ties.
         seed: Whole<0, { i64::MAX as u64 }> = "1",
@@ -54,6 +62,8 @@ section! {
         congestion: Congestion,
         /// Credits and virtual lanes.
         infiniband: Infiniband,
+        /// The kernel's TCP, on every host.
+        tcp: KernelTcp,
         /// Paths.
         routing: Routing,
         /// Header sizes.

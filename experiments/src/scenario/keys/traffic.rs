@@ -2,6 +2,7 @@
 
 use rdmasim_sim::transport::MAX_MESSAGE;
 
+use super::Transport;
 use crate::scenario::Selection;
 use crate::scenario::section::section;
 use crate::scenario::values::*;
@@ -25,6 +26,8 @@ section! {
         pattern: Pattern,
         /// If false, there are no such flows.
         enabled: Flag = "true",
+        /// Ethernet transports may share a fabric. Default: the scenario's.
+        transport: Transport,
         /// The senders. Default for `poisson`: all.
         from: Selection,
         /// The receivers. Default for `poisson`: all.
@@ -47,7 +50,8 @@ section! {
         origin: Duration,
         /// When the flows, the arrivals or the file's times begin.
         start: Duration = "\"0s\"",
-        /// Default: the file's own for each flow, else the first of `pfc.priorities`, even when PFC is off.
+        /// Default: the file's own for each flow, else 0 for kernel TCP, else the first of `pfc.priorities`, even when
+        /// PFC is off.
         priority: Priority,
         /// Marks packets with this, in place of `priority`.
         dscp: Dscp,

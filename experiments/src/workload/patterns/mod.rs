@@ -10,8 +10,19 @@ use super::{Context, Demand};
 use crate::Result;
 use crate::scenario::keys::{Pattern, Traffic, allow_only, required};
 
-const COMMON_KEYS: &[&str] =
-    &["name", "pattern", "enabled", "start", "priority", "dscp", "operation", "max_rate", "message", "depth"];
+const COMMON_KEYS: &[&str] = &[
+    "name",
+    "pattern",
+    "enabled",
+    "transport",
+    "start",
+    "priority",
+    "dscp",
+    "operation",
+    "max_rate",
+    "message",
+    "depth",
+];
 
 type Generator = fn(&mut Traffic, &mut Context) -> Result<Vec<Demand>>;
 

@@ -1,0 +1,247 @@
+//! What each transport is made of, what it takes by default, and which keys it has no use for.
+
+use rdmasim_sim::wire::Framing;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::FigureUsed;
+use crate::finding::Finding;
+use crate::scenario::keys::{AlgorithmKind, KernelTcp, Scenario, Traffic, Transport};
+use crate::scenario::values::Flag;
+use crate::scenario::{from_table, keys_of, to_table};
+use crate::{InputError, Result};
+
+/// What makes a connection reliable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    /// InfiniBand's reliable connection, with this many bytes of headers beyond `[wire]`'s.
+    Connection {
+        extra_header: u16,
+    },
+    /// TCP in the NIC, under MPA, DDP and RDMAP.
+    Offloaded,
+    Kernel,
+}
+
+pub struct Traits {
+    pub protocol: Protocol,
+    /// Whether it is meant for a lossless class, so that PFC is on by default.
+    pub wants_pfc: bool,
+    /// The controllers that it can run. The first is its default.
+    pub algorithms: &'static [AlgorithmKind],
+    /// `None` is the first of `pfc.priorities`.
+    pub priority: Option<u8>,
+    /// Whether it can cross an IP router.
+    pub routable: bool,
+}
+
+impl Transport {
+    pub fn traits(self) -> Traits {
+        use AlgorithmKind::{Dcqcn, Dcqcn2015, Dctcp, IbCc, NewReno};
+        let roce = Traits {
+            protocol: Protocol::Connection { extra_header: 0 },
+            wants_pfc: true,
+            algorithms: &[Dcqcn, Dcqcn2015, AlgorithmKind::None],
+            priority: None,
+            routable: true,
+        };
+        match self {
+            Transport::RoceV2 => roce,
+            // A global route header of 40 bytes stands in for IP's 20 and UDP's 8, and no switch marks it.
+            Transport::RoceV1 => Traits {
+                protocol: Protocol::Connection { extra_header: 12 },
+                algorithms: &[AlgorithmKind::None],
+                routable: false,
+                ..roce
+            },
+            Transport::Iwarp => Traits {
+                protocol: Protocol::Offloaded,
+                wants_pfc: false,
+                algorithms: &[NewReno, Dctcp, AlgorithmKind::None],
+                ..roce
+            },
+            Transport::Infiniband => Traits { wants_pfc: false, algorithms: &[AlgorithmKind::None, IbCc], ..roce },
+            Transport::Tcp => Traits {
+                protocol: Protocol::Kernel,
+                wants_pfc: false,
+                algorithms: &[NewReno, Dctcp],
+                priority: Some(0),
+                ..roce
+            },
+        }
+    }
+
+    pub fn is_tcp(self) -> bool {
+        !matches!(self.traits().protocol, Protocol::Connection { .. })
+    }
+}
+
+type Users = fn(Transport) -> bool;
+
+/// Keys that only some transports use: their table, their names, and the test of a transport.
+const PARTICULAR: &[(&str, &str, Users)] = &[
+    ("nic", "rdma_mtu recovery ack_every ack_timeout retries receive_depth rnr_delay", |t| !t.is_tcp()),
+    ("nic", "context_cache context_miss", |t| t != Transport::Tcp),
+    (
+        "nic",
+        "iwarp_initial_window iwarp_send_window iwarp_receive_window iwarp_min_rto iwarp_retries iwarp_delayed_ack \
+         iwarp_sack iwarp_ecn iwarp_out_of_order",
+        |t| t == Transport::Iwarp,
+    ),
+    ("wire", "header reth aeth ack_frame cnp_frame pad", |t| !t.is_tcp()),
+    ("wire", "ipv6", |t| t != Transport::RoceV1),
+];
+
+/// Ethernet's header and FCS.
+const ETHERNET: u16 = 18;
+
+/// The transports of one scenario.
+#[derive(Clone, Debug)]
+pub struct Transports {
+    /// The scenario's own first, then those that its traffic names.
+    pub used: Vec<Transport>,
+    /// As given, or else the first default that is not `none`.
+    pub algorithm: AlgorithmKind,
+    pub kernel: KernelTcp,
+    pub routed: bool,
+    tag: u16,
+    ipv6: u16,
+    /// Keys that the scenario gives, and none of them uses.
+    idle_given: Vec<String>,
+}
+
+impl Transports {
+    pub(super) fn of(scenario: &Scenario) -> Transports {
+        let mut used = vec![scenario.transport()];
+        for traffic in scenario.traffic.iter().flatten().filter(|traffic| traffic.enabled().0) {
+            used.extend(traffic.transport.filter(|transport| !used.contains(transport)));
+        }
+        let usual = used.iter().map(|t| t.traits().algorithms[0]).find(|kind| *kind != AlgorithmKind::None);
+        let wire = scenario.wire.clone().unwrap_or_default();
+        let mut all = Transports {
+            algorithm: scenario
+                .congestion
+                .as_ref()
+                .and_then(|keys| keys.algorithm)
+                .or(usual)
+                .unwrap_or(AlgorithmKind::None),
+            used,
+            kernel: scenario.tcp.clone().unwrap_or_default(),
+            routed: scenario.topology.as_ref().and_then(|keys| keys.routed).is_none_or(|routed| routed.0),
+            tag: 4 * u16::from(wire.vlan().0),
+            ipv6: 20 * u16::from(wire.ipv6().0),
+            idle_given: Vec::new(),
+        };
+        let nic = scenario.nic.iter().flat_map(keys_of).map(|key| format!("nic.{key}"));
+        let given = nic.chain(keys_of(&wire).into_iter().map(|key| format!("wire.{key}")));
+        all.idle_given = given.filter(|key| all.is_idle(key)).collect();
+        all
+    }
+
+    pub fn has(&self, transport: Transport) -> bool {
+        self.used.contains(&transport)
+    }
+
+    /// Such as `iwarp and tcp`.
+    pub(super) fn words(&self) -> String {
+        self.used.iter().map(|transport| transport.word()).collect::<Vec<_>>().join(" and ")
+    }
+
+    /// The scenario's algorithm if `transport` can run it, or else its own default.
+    pub fn algorithm_of(&self, transport: Transport) -> AlgorithmKind {
+        let own = transport.traits().algorithms;
+        if own.contains(&self.algorithm) { self.algorithm } else { own[0] }
+    }
+
+    /// Whether `transport` sends packets that switches may mark, if its two ends ask for plain ECN or not.
+    pub fn uses_ecn(&self, transport: Transport, asked: bool) -> bool {
+        match self.algorithm_of(transport) {
+            AlgorithmKind::None => false,
+            AlgorithmKind::NewReno => asked,
+            _ => true,
+        }
+    }
+
+    /// Whether none of them uses this dotted key.
+    pub(super) fn is_idle(&self, key: &str) -> bool {
+        let (table, key) = key.split_once('.').unwrap_or_default();
+        let rule = PARTICULAR.iter().find(|rule| rule.0 == table && rule.1.split(' ').any(|name| name == key));
+        rule.is_some_and(|rule| !self.used.iter().copied().any(rule.2))
+    }
+
+    /// A table as a saved scenario has it: without the defaults of keys that have no effect.
+    pub(super) fn relevant<T: Serialize + DeserializeOwned>(&self, table: &str, keys: &T) -> T {
+        let mut keys = to_table(keys);
+        keys.retain(|key, _| {
+            let key = format!("{table}.{key}");
+            !self.is_idle(&key) || self.idle_given.contains(&key)
+        });
+        from_table(keys).expect("every key is optional")
+    }
+
+    /// InfiniBand has links of its own.
+    pub(super) fn refuse_mixed_links(scenario: &Scenario) -> Result<()> {
+        let is_infiniband = |transport| transport == Transport::Infiniband;
+        let mixes = |keys: &Traffic| {
+            keys.enabled().0 && keys.transport.is_some_and(|own| is_infiniband(own) != is_infiniband(scenario.transport()))
+        };
+        let Some(index) = scenario.traffic.iter().flatten().position(mixes) else { return Ok(()) };
+        let error = InputError::new("InfiniBand and Ethernet transports cannot share a fabric");
+        Err(error.fix("remove this key, or change the scenario's transport").key(format_args!("traffic.{index}.transport")))
+    }
+
+    /// Names what has no effect, and fills in the defaults of the tables that belong to one transport.
+    pub(super) fn review(&self, scenario: &mut Scenario, findings: &mut Vec<Finding>) {
+        let mut idle = self.idle_given.clone();
+        for (index, entry) in scenario.r#override.iter().flatten().enumerate() {
+            let keys = entry.nic.iter().flat_map(keys_of).map(|key| format!("nic.{key}"));
+            idle.extend(keys.filter(|key| self.is_idle(key)).map(|key| format!("override.{index}.{key}")));
+        }
+        if self.has(Transport::Tcp) {
+            scenario.tcp.get_or_insert_default().fill_defaults();
+        } else if scenario.tcp.is_some() {
+            idle.push("[tcp]".into());
+        }
+        let topology = scenario.topology.get_or_insert_default();
+        if self.used.iter().any(|transport| !transport.traits().routable) {
+            topology.routed = Some(Flag(self.routed));
+        } else if topology.routed.is_some() {
+            idle.push("topology.routed".into());
+        }
+        let why = format!("the traffic runs over {}", self.words());
+        findings.extend(idle.iter().map(|key| Finding::not_applicable(key, &why)));
+    }
+
+    /// The kernel's costs and timer floor, unless the scenario changes them.
+    pub(super) fn figures(&self) -> Vec<FigureUsed> {
+        let [ours, usual] = [self.kernel.clone(), KernelTcp::default()].map(|mut keys| {
+            keys.fill_defaults();
+            to_table(&keys)
+        });
+        let assumed = ["stack_latency", "cpu_per_packet", "copy_rate", "min_rto"].into_iter();
+        let why = "typical of Linux with segmentation offloads; the host decides";
+        let figure =
+            |key| FigureUsed::assumed("kernel", &format!("tcp.{key}"), usual[key].as_str().unwrap_or("").into(), why);
+        assumed.filter(|key| self.has(Transport::Tcp) && ours[*key] == usual[*key]).map(figure).collect()
+    }
+
+    /// `wire` is what `[wire]` gives. For TCP, the headers end with its own, which has no options.
+    pub fn framing(&self, transport: Transport, wire: Framing) -> Framing {
+        let (extra, less) = match transport.traits() {
+            Traits { protocol: Protocol::Connection { extra_header }, routable, .. } => {
+                (extra_header, if routable { 0 } else { self.ipv6 })
+            }
+            Traits { protocol, .. } => {
+                let header = ETHERNET + self.tag + self.tcp_headers();
+                let align = if protocol == Protocol::Offloaded { 4 } else { 1 };
+                return Framing { header, reth: 0, aeth: 0, ack_frame: header, align, ..wire };
+            }
+        };
+        Framing { header: wire.header + extra - less, ack_frame: wire.ack_frame + extra - less, ..wire }
+    }
+
+    /// IP's and TCP's, which count towards the MTU.
+    pub(super) fn tcp_headers(&self) -> u16 {
+        40 + self.ipv6
+    }
+}

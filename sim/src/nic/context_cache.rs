@@ -1,0 +1,48 @@
+//! The connections whose state a NIC holds on its chip. The one unused for longest makes way.
+
+use std::collections::BTreeMap;
+
+use crate::units::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Contexts {
+    pub capacity: u32,
+    /// How long fetching one from the host holds the NIC up.
+    pub miss: Span,
+}
+
+pub(super) struct ContextCache {
+    pub limits: Contexts,
+    /// For each of the host's endpoints: the count of uses at its last one; zero unless it is held.
+    used_at: Vec<u64>,
+    by_age: BTreeMap<u64, u32>,
+    uses: u64,
+}
+
+impl ContextCache {
+    /// `None` if every endpoint fits.
+    pub fn new(limits: Contexts, endpoints: usize) -> Option<ContextCache> {
+        let cache = || ContextCache { limits, used_at: vec![0; endpoints], by_age: BTreeMap::new(), uses: 0 };
+        (endpoints > limits.capacity as usize).then(cache)
+    }
+
+    /// The first connections to be used are taken to be there from their set-up.
+    pub fn misses(&mut self, endpoint: u32) -> bool {
+        self.uses += 1;
+        self.by_age.remove(&std::mem::replace(&mut self.used_at[endpoint as usize], self.uses));
+        self.by_age.insert(self.uses, endpoint);
+        let full = self.by_age.len() > self.limits.capacity as usize;
+        if full && let Some((_, oldest)) = self.by_age.pop_first() {
+            self.used_at[oldest as usize] = 0;
+        }
+        full
+    }
+}
+
+#[test]
+fn the_least_recently_used_makes_way() {
+    let limits = Contexts { capacity: 2, miss: Span::ZERO };
+    assert!(ContextCache::new(limits, 2).is_none());
+    let mut cache = ContextCache::new(limits, 3).unwrap();
+    assert_eq!([0, 1, 0, 2, 0, 1].map(|endpoint| cache.misses(endpoint)), [false, false, false, true, false, true]);
+}
