@@ -16,3 +16,4 @@ mod statistics;
 mod support;
 mod switch;
 mod traffic;
+mod transports;

@@ -40,6 +40,7 @@ impl Transports {
                 retries: figure(ours.iwarp_retries).0 as u8,
                 delayed_ack: figure(ours.iwarp_delayed_ack).span(),
                 sack: [ours, theirs].iter().all(|nic| figure(nic.iwarp_sack).0 && figure(nic.iwarp_out_of_order).0),
+                probes_tail: false,
                 ecn: self.uses_ecn(transport, figure(ours.iwarp_ecn).0 && figure(theirs.iwarp_ecn).0),
                 keeps_out_of_order: figure(ours.iwarp_out_of_order).0,
                 stack: None,
@@ -55,6 +56,7 @@ impl Transports {
                 retries: kernel.retries().0 as u8,
                 delayed_ack: kernel.delayed_ack().span(),
                 sack: kernel.sack().0,
+                probes_tail: kernel.sack().0,
                 ecn: self.uses_ecn(transport, kernel.ecn().0),
                 keeps_out_of_order: true,
                 stack: Some(Stack {

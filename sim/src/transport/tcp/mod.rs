@@ -79,6 +79,8 @@ pub struct Tcp {
     pub retries: u8,
     pub delayed_ack: Span,
     pub sack: bool,
+    /// Whether silence draws the last segment again, well before the timeout (RFC 8985). It needs SACK.
+    pub probes_tail: bool,
     pub ecn: bool,
     /// If false, this end discards what arrives beyond a gap.
     pub keeps_out_of_order: bool,

@@ -125,7 +125,7 @@ impl<'w> Stream<'w> {
     #[inline]
     pub fn deadline(&self) -> Option<Time> {
         let reading = (self.reads_waiting > 0 && self.sender.is_empty()).then(|| self.alive_at + self.patience);
-        self.sender.deadline().or(reading).filter(|_| !self.failed)
+        self.sender.deadline(self.tcp).or(reading).filter(|_| !self.failed)
     }
 
     pub fn on_timer(&mut self, now: Time) -> Timeout {

@@ -3,6 +3,8 @@
 use crate::units::Span;
 
 const MAX_RTO: Span = Span::from_micros(120_000_000);
+/// What Linux adds to two round trips before it probes: two ticks of its clock.
+const PROBE_MARGIN: Span = Span::from_micros(2000);
 
 pub(super) struct Estimator {
     smoothed: u64,
@@ -36,6 +38,10 @@ impl Estimator {
     #[inline]
     pub fn timeout(&self, floor: Span) -> Span {
         self.doubled(floor, self.backoff)
+    }
+
+    pub fn probe_timeout(&self) -> Span {
+        Span(2 * self.smoothed) + PROBE_MARGIN
     }
 
     /// How long a sender that hears nothing goes on trying.
