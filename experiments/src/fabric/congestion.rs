@@ -37,7 +37,9 @@ pub(super) fn resolve(scenario: &mut Scenario, findings: &mut Vec<Finding>) -> R
         }
     }
     let (algorithm, interval, deferred) = match kind {
-        AlgorithmKind::None | AlgorithmKind::NewReno | AlgorithmKind::Dctcp => return Ok((Algorithm::None, Notification::None)),
+        AlgorithmKind::None | AlgorithmKind::NewReno | AlgorithmKind::Dctcp => {
+            return Ok((Algorithm::None, Notification::None));
+        }
         AlgorithmKind::IbCc => {
             return super::infiniband::controller(keys.ib_cc.get_or_insert_default()).at("congestion.ib_cc");
         }

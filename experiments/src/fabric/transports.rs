@@ -183,11 +183,14 @@ impl Transports {
     pub(super) fn refuse_mixed_links(scenario: &Scenario) -> Result<()> {
         let is_infiniband = |transport| transport == Transport::Infiniband;
         let mixes = |keys: &Traffic| {
-            keys.enabled().0 && keys.transport.is_some_and(|own| is_infiniband(own) != is_infiniband(scenario.transport()))
+            keys.enabled().0
+                && keys.transport.is_some_and(|own| is_infiniband(own) != is_infiniband(scenario.transport()))
         };
         let Some(index) = scenario.traffic.iter().flatten().position(mixes) else { return Ok(()) };
         let error = InputError::new("InfiniBand and Ethernet transports cannot share a fabric");
-        Err(error.fix("remove this key, or change the scenario's transport").key(format_args!("traffic.{index}.transport")))
+        Err(error
+            .fix("remove this key, or change the scenario's transport")
+            .key(format_args!("traffic.{index}.transport")))
     }
 
     /// Names what has no effect, and fills in the defaults of the tables that belong to one transport.
