@@ -115,6 +115,14 @@ fn transports_share_a_fabric_in_their_own_classes() {
 }
 
 #[test]
+fn infiniband_shares_a_fabric_with_nothing() {
+    let text =
+        "topology.kind = 'direct'\ntraffic = [{ pattern = 'permutation', size = '1KB', transport = 'infiniband' }]";
+    let error = Model::build(&Source::from_text("mixed", text).unwrap()).err().unwrap().to_string();
+    assert!(error.contains("cannot share a fabric"), "{error}");
+}
+
+#[test]
 fn what_a_transport_has_no_use_for_is_named_in_a_saved_scenario_too() {
     let case = Case::star(2).pairs("a", "h0", "h1", "size = '1KB'");
     for (transport, setting, count) in [

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
+use rdmasim_sim::lone::Idle;
 use rdmasim_sim::setup::{Device, World};
 use rdmasim_sim::transport::Operation;
 use rdmasim_sim::units::{Span, Time};
@@ -61,6 +62,14 @@ pub(super) struct Trial {
     /// Whether the scenario's own flows had all ended before the test did.
     pub outlasted_load: bool,
     pub packet_hops: u64,
+}
+
+/// Where TCP's window sets the pace, ACKs bunch slowly over many round trips, so a few iterations prove nothing.
+fn is_window_limited(world: &World, endpoint: u32) -> bool {
+    world.connection(endpoint).tcp.is_some_and(|tcp| {
+        let round_trip = Idle::new(world, endpoint, Operation::Write).round_trip(2 * tcp.mss);
+        world.path(endpoint).all(|(node, port)| world.port(node, port).rate.bytes_in(round_trip) > tcp.window)
+    })
 }
 
 impl Bench {
@@ -165,7 +174,8 @@ impl Bench {
     }
 
     pub(super) fn trial(&self, case: &Case, iterations: u32, stop: &AtomicBool) -> Result<Trial> {
-        let (setup, _, flows) = self.set_up(case, iterations)?;
+        let (setup, endpoint, flows) = self.set_up(case, iterations)?;
+        let drifts = case.test.quantity == Quantity::Bandwidth && is_window_limited(&setup.world, endpoint);
         let (_, seen) = rdmasim_sim::simulate(setup, &Control { threads: 1, stop, on_progress: &|_| {} });
         let records = || seen.records.iter().filter(|record| record.time <= seen.end);
         let times =
@@ -184,6 +194,7 @@ impl Bench {
                 Outcome::Interrupted => Some(CutShort::Interrupted),
             },
             disturbed: self.loaded
+                || drifts
                 || self.world.nodes.iter().flat_map(|node| &node.ports).any(|port| !port.losses.is_empty())
                 || ports().any(|port| port.marks + port.link.drops > 0)
                 || seen.endpoints.iter().any(|end| end.retransmitted > 0),
