@@ -3,6 +3,7 @@
 mod bit_errors;
 mod buffers;
 mod congestion;
+mod connection;
 mod faults;
 mod fit;
 pub(crate) mod fitted;
@@ -20,6 +21,7 @@ mod settings;
 mod tests;
 mod tiers;
 mod topology;
+mod transports;
 
 pub use layers::Layers;
 pub use parts::FigureUsed;
@@ -68,9 +70,11 @@ impl Fabric {
         let framing = if ethernet_tables.is_some() {
             infiniband::FRAMING
         } else {
-            framing(scenario.wire.get_or_insert_default())
+            let wire = scenario.wire.get_or_insert_default();
+            let framing = framing(wire);
+            *wire = layers.transports.relevant("wire", wire);
+            framing
         };
-        let payload = layers.of_hosts().map(|settings| settings.payload()).max().unwrap_or(0);
         let levels = wiring.levels();
         let (tiers, tier_of) = tiers::assign(&levels);
         let seed = scenario.seed().0;
@@ -107,7 +111,7 @@ impl Fabric {
                 .push(NodeSpec { device: Device::Host(nic), ports: wiring.ports(node).iter().map(port).collect() });
         }
         drop(tier_of);
-        let longest_frame = framing.longest_frame(payload);
+        let longest_frame = layers.longest_frame(framing);
         let mut fabric = Fabric { wiring, levels, tiers, layers, algorithm, notification, longest_frame, findings };
         ports::assign_profiles(&fabric, &mut world)?;
         if let Some(tables) = ethernet_tables {

@@ -115,7 +115,10 @@ fn every_device_builds_and_reports_each_figure_of_the_ideal_one() {
             let model = build(STAR, &format!("{}.model={name}", kind.name()));
             assert!(model.design.findings.iter().all(|finding| finding.code == "part-mismatch"), "{name}");
             let (used, own) = (model.design.fabric.layers.figures(), catalog::Part::built_in(kind, name).unwrap());
-            for (table, key, _) in ideal.figures() {
+            let transports = &model.design.fabric.layers.transports;
+            for (table, key, _) in
+                ideal.figures().filter(|(table, key, _)| !transports.is_idle(&format!("{table}.{key}")))
+            {
                 let figure = used.iter().find(|used| used.part == name && used.key == format!("{table}.{key}"));
                 let stated = own.figures().find(|own| (own.0, own.1) == (table, key));
                 assert_eq!(figure.unwrap().origin, stated.map_or(Origin::Assumed, |own| own.2.origin), "{name} {key}");

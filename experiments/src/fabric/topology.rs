@@ -10,7 +10,7 @@ use crate::{AtKey, InputError, Result};
 pub(super) fn wire(keys: &mut Topology) -> Result<Wiring> {
     let kind = *required(&keys.kind, "kind", "\"leaf-spine\"", "a topology")?;
     let owner = &format!("a {} topology", kind.word());
-    let only = |keys: &Topology, own: &[&str]| allow_only(keys, &[&["kind"], own], owner);
+    let only = |keys: &Topology, own: &[&str]| allow_only(keys, &[&["kind", "routed"], own], owner);
     let count = |nodes: &Option<Nodes>, key: &str| match required(nodes, key, "8", owner)? {
         Nodes::Count(count) => Ok(*count),
         Nodes::Names(_) => {

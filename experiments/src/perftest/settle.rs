@@ -8,7 +8,6 @@ use serde::Serialize;
 use super::bench::{Bench, Case, Log, Trial};
 use super::{Figures, Quantity};
 use crate::Result;
-use crate::scenario::keys::AlgorithmKind;
 
 /// Two stretches of a row that agree this closely show that it has settled.
 const AGREEMENT: f64 = 1e-3;
@@ -36,6 +35,7 @@ pub struct Row {
 /// Why a row ended before its last iteration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CutShort {
+    Unconnected,
     Retries,
     TimeLimit,
     Deadlock,
@@ -46,6 +46,7 @@ pub enum CutShort {
 impl CutShort {
     pub fn reason(self) -> &'static str {
         match self {
+            CutShort::Unconnected => "the connection was never made",
             CutShort::Retries => "the connection ran out of retries",
             CutShort::TimeLimit => "the scenario's duration ran out",
             CutShort::Deadlock => "the fabric deadlocked",
@@ -79,7 +80,7 @@ impl Bench {
             return 4;
         }
         let usual = (FIRST_PACKETS / case.bytes.div_ceil(case.plan.mtu)).clamp(4, 48);
-        let reacts = self.scenario.congestion.as_ref().is_some_and(|keys| keys.algorithm() != AlgorithmKind::None);
+        let reacts = self.fabric.layers.uses_ecn;
         let to_mark = (MARKING_BYTES / case.bytes / case.plan.queue_pairs).min(2 * case.plan.tx_depth);
         if reacts && self.fabric.wiring.switch_count() > 0 { usual.max(to_mark) } else { usual }
     }

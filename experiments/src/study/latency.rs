@@ -99,6 +99,7 @@ pub fn idle_latency(bench: Bench, operation: Operation, bytes: u32) -> Result<La
     }
     terms.crossing(sender, "payload and headers", delivery.transfer);
     terms.at_node(receiver, "staging", "staging_rate", delivery.staging);
+    terms.add("both hosts".into(), "kernel stack", "tcp.stack_latency and CPU time", delivery.stack, None);
     terms.at_node(receiver, "write to memory", "pcie_latency", delivery.notice);
     terms.at_node(client, "completion", "poll", poll);
     let row = bench.measure(&case, 0, &AtomicBool::new(false))?.row;

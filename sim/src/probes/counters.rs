@@ -62,6 +62,9 @@ pub struct EndpointTotals {
     /// CNPs and echoed marks that this end received.
     pub cnps: u64,
     pub timeouts: u32,
+    pub context_misses: u32,
+    /// The time that its host's cores spent on it.
+    pub cpu: Span,
 }
 
 /// The egress queue of a port, all priorities together. The frame on the wire is not part of it.

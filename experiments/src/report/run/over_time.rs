@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 
-use rdmasim_sim::congestion::Notification;
 use rdmasim_sim::units::Time;
 
 use super::{series_names, series_of};
@@ -104,9 +103,9 @@ pub(super) fn queues(run: &Run, timeline: &[Line], worst: PortResult) -> Vec<Blo
         if let Some((kmin, kmax)) = marking(&alike[0].0) {
             let label = |name: &str, bytes: u32| format!("{name} {}", Unit::Bytes.write(bytes.into()));
             chart = chart.level(label("kmin", kmin), kmin.into()).level(label("kmax", kmax), kmax.into());
-            caption += match run.design.fabric.notification {
-                Notification::None => "With no congestion control, no packet can be marked at kmin or kmax.",
-                _ => "ECN marks some packets above kmin, and all above kmax.",
+            caption += match run.design.fabric.layers.uses_ecn {
+                false => "No sender here answers marks, so no packet can be marked at kmin or kmax.",
+                true => "ECN marks some packets above kmin, and all above kmax.",
             };
         } else {
             caption += "ECN is off here.";
