@@ -1,8 +1,9 @@
 //! Forwarding tables, and the hash that picks among equal paths.
 
+use crate::engine::prefetch_all;
 use crate::packet::Packet;
 use crate::random::{Purpose, mix, scramble};
-use crate::setup::Endpoint;
+use crate::setup::{Endpoint, World};
 
 /// Where a host is found.
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,6 +18,7 @@ pub struct Attachment {
 pub struct Routes {
     pub attachments: Vec<Attachment>,
     /// For each node, where its row starts in `table`; [`Routes::NO_ROW`] for a host with a single port.
+    /// Rows are in the order of their nodes.
     pub rows: Vec<u32>,
     /// An index into `sets` for each row and group.
     pub table: Vec<u16>,
@@ -48,6 +50,41 @@ impl Routes {
     }
 }
 
+/// One switch's row of the table. It chooses as [`World::egress_port`] does, but with no branch on the direction, which
+/// the processor cannot predict.
+pub(crate) struct Router<'w> {
+    world: &'w World,
+    node: u32,
+    row: &'w [u16],
+}
+
+impl<'w> Router<'w> {
+    pub fn new(world: &'w World, node: u32) -> Router<'w> {
+        let Routes { rows, table, .. } = &world.routes;
+        let end = rows.get(node as usize + 1).map_or(table.len(), |&next| next as usize);
+        Router { world, node, row: &table[rows[node as usize] as usize..end] }
+    }
+
+    #[inline(always)]
+    pub fn egress_port(&self, packet: &Packet) -> u32 {
+        let World { routes, hash, endpoints, .. } = self.world;
+        let attachment = routes.attachments[packet.destination as usize];
+        let set = self.row[attachment.group as usize];
+        let (start, length) = routes.sets[usize::from(set)];
+        let choice = start as usize + hash.pick(self.node, packet, length as usize, endpoints);
+        let chosen = routes.ports.get(choice).copied().unwrap_or_default();
+        std::hint::select_unpredictable(set == Routes::ATTACHED, attachment.last_port, chosen)
+    }
+
+    /// Fetches the row, unless it is too long for the frames of so few ports to touch most of it.
+    #[inline]
+    pub fn prefetch(&self, ports: usize) {
+        if self.row.len() <= 32 * ports {
+            prefetch_all(self.row);
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum PathHash {
     /// A hash of the addresses and UDP ports, salted by the seed and the switch.
@@ -70,14 +107,15 @@ impl PathHash {
         }
     }
 
-    /// Which of `choices` equal paths the packet takes from `node`.
-    #[inline]
+    /// Which of `choices` equal paths the packet takes from `node`; zero if there is no choice.
+    #[inline(always)]
     pub(crate) fn pick(&self, node: u32, packet: &Packet, choices: usize, endpoints: &[Endpoint]) -> usize {
         match self {
             PathHash::Seeded { salt } => {
                 let hash = scramble(salt ^ (u64::from(node) << 32 | u64::from(packet.entropy)));
                 (((hash >> 32) * choices as u64) >> 32) as usize
             }
+            PathHash::Murmur3 { .. } if choices <= 1 => 0,
             PathHash::Murmur3 { numbers } => {
                 let address = |host: u32| 0x0b00_0001_u32.wrapping_add(numbers[host as usize] << 8);
                 let source = endpoints[packet.endpoint as usize].peer_host;

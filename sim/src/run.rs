@@ -55,7 +55,7 @@ pub struct Control<'a> {
 pub fn simulate(mut setup: Setup, control: &Control) -> (World, Observations) {
     let partition = Partition::for_speed(&setup.world, control.threads);
     let nodes = Node::build_all(&setup.world, std::mem::take(&mut setup.programs));
-    let mut engine = Sharded::<false>::new(nodes, &partition, tie_salt(&setup.world));
+    let mut engine = Sharded::new(&setup.world, nodes, &partition, tie_salt(&setup.world));
     let limits = Limits::of(&setup);
     let observations = on_threads(&partition, || drive(&mut engine, &setup.world, limits, control));
     drop(engine);
@@ -86,7 +86,7 @@ pub fn audit(mut setup: Setup, how: &Audit) -> (Observations, Vec<u64>) {
         Audit::Sharded { labels: None, threads } => Partition::for_speed(world, *threads),
         Audit::Sharded { labels: Some(labels), threads } => Partition::from_labels(world, labels, *threads),
     };
-    on_threads(&partition, || run(Sharded::<true>::new(nodes, &partition, tie_salt(world)), world, limits))
+    on_threads(&partition, || run(Sharded::new(world, nodes, &partition, tie_salt(world)).audited(), world, limits))
 }
 
 fn tie_salt(world: &World) -> u64 {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use super::{Cause, Event};
+use super::{Cause, Event, prefetch, prefetch_all};
 use crate::units::{Span, Time};
 
 /// Windows in the ring. Later events wait in a heap.
@@ -74,6 +74,8 @@ impl Calendar {
         }
         self.pool[at as usize] = event;
         self.bins[bin] = at + 1;
+        // The line in which the bin's next event will end.
+        prefetch(self.pool.as_ptr().wrapping_add(at as usize + 2));
     }
 
     #[inline(never)]
@@ -122,10 +124,29 @@ impl Calendar {
         }
     }
 
+    fn current_bin(&self, shard: u32) -> usize {
+        (self.window % RING) as usize * self.shards + shard as usize
+    }
+
+    /// Fetches a shard's events of the current window into the cache, and counts them.
+    #[inline]
+    pub fn prefetch(&self, shard: u32) -> usize {
+        let (mut end, mut count) = (self.bins[self.current_bin(shard)], 0);
+        while end != 0 {
+            let chunk = (end - 1) / CHUNK;
+            let events = &self.pool[(chunk * CHUNK) as usize..end as usize];
+            prefetch_all(events);
+            count += events.len();
+            end = self.earlier[chunk as usize];
+        }
+        count
+    }
+
     /// Hands over a shard's events of the current window.
     #[inline]
     pub fn drain(&mut self, shard: u32, mut take: impl FnMut(&Event)) {
-        let mut end = std::mem::take(&mut self.bins[(self.window % RING) as usize * self.shards + shard as usize]);
+        let bin = self.current_bin(shard);
+        let mut end = std::mem::take(&mut self.bins[bin]);
         while end != 0 {
             let chunk = (end - 1) / CHUNK;
             self.pool[(chunk * CHUNK) as usize..end as usize].iter().for_each(&mut take);

@@ -60,6 +60,7 @@ impl Event {
         u64::from(self.cause as u8 >> 4) << 32 | u64::from(shuffled)
     }
 
+    #[cold]
     pub fn fold_into(&self, digest: u64) -> u64 {
         let Packet { endpoint, sequence, word, length, flags, kind, .. } = self.packet;
         let small = [self.index, endpoint, sequence, length.into(), flags.into(), kind as u32, self.cause as u32];

@@ -3,6 +3,7 @@
 mod calendar;
 mod event;
 mod partition;
+mod prefetch;
 mod reference;
 mod sharded;
 mod wheel;
@@ -11,6 +12,7 @@ use std::sync::atomic::AtomicBool;
 
 pub(crate) use event::{Cause, Event};
 pub(crate) use partition::Partition;
+pub(crate) use prefetch::{prefetch, prefetch_all};
 pub(crate) use reference::Reference;
 pub(crate) use sharded::Sharded;
 
@@ -29,7 +31,7 @@ pub(crate) trait Engine<'w> {
     fn is_idle(&self) -> bool;
     fn node(&self, id: u32) -> &Node<'w>;
     fn node_mut(&mut self, id: u32) -> &mut Node<'w>;
-    /// A hash of the events that the node has handled, in order; zero unless the engine was asked to keep it.
+    /// A hash of the events that the node has handled, in order. Only an audit keeps one.
     fn digest(&self, id: u32) -> u64;
 }
 

@@ -1,30 +1,45 @@
 //! The engine: shards take turns within a window no longer than any link between them, so none can affect another.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
 use super::calendar::Calendar;
 use super::wheel::Wheel;
-use super::{Agenda, Engine, Event, Partition};
+use super::{Agenda, Engine, Event, Partition, prefetch_all};
 use crate::node::Node;
+use crate::setup::World;
 use crate::units::{Span, Time};
 
 /// With fewer events in a window, waking other threads costs more than it saves.
 const EVENTS_WORTH_THREADS: usize = 400;
+/// The state of this many ports stays in a core's cache from one window to the next.
+const PORTS_IN_CACHE: usize = 1000;
+/// A shard with more ports than this for each event would leave most of a sweep unused.
+const PORTS_WORTH_AN_EVENT: usize = 2;
 
 /// Where a node lives. `shard` and `index` count within the worker.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Place {
     worker: u32,
     shard: u32,
     index: u32,
 }
 
+struct Shard {
+    /// Within the worker.
+    nodes: Range<usize>,
+    ports: usize,
+}
+
 /// The shards of one thread. Aligned so that two threads never write one cache line.
 #[repr(align(128))]
 struct Worker<'w> {
     nodes: Vec<Node<'w>>,
+    shards: Vec<Shard>,
+    outgrows_cache: bool,
+    /// For each node in an audit; otherwise empty.
     digests: Vec<u64>,
     queues: Queues,
     /// From each other worker, sent in the window before.
@@ -67,55 +82,82 @@ impl Agenda for Window<'_> {
 
 impl Worker<'_> {
     /// Runs the events of `window` that lie before `end`.
-    fn run<const DIGEST: bool>(&mut self, window: u64, start: Time, end: Time, places: &[Place]) {
+    fn run(&mut self, window: u64, start: Time, end: Time, places: &[Place]) {
         let queues = &mut self.queues;
         for event in self.inboxes.iter_mut().flat_map(|inbox| inbox.drain(..)) {
             queues.calendar.push(places[event.node as usize].shard, event);
         }
         queues.earliest_sent = Time::NEVER;
+        self.active_shards.clear();
         queues.calendar.open(window, &mut self.active_shards);
         self.handled = 0;
-        for shard in self.active_shards.drain(..) {
-            let Queues { wheel, calendar, .. } = queues;
-            wheel.open(start);
-            calendar
-                .drain(shard, |event| if event.time < end { wheel.push(*event) } else { self.postponed.push(*event) });
-            self.postponed.drain(..).for_each(|event| calendar.push(shard, event));
-            let mut agenda = Window { queues, places, end };
-            while let Some(event) = agenda.queues.wheel.pop() {
-                let index = places[event.node as usize].index as usize;
-                if DIGEST {
-                    self.digests[index] = event.fold_into(self.digests[index]);
-                }
-                self.nodes[index].handle(&event, &mut agenda);
+        let mut swept = 0..0;
+        for turn in 0..self.active_shards.len() {
+            if self.outgrows_cache {
+                self.nodes[swept].iter().for_each(Node::prefetch_queues);
+                swept = self.prefetch_after(turn);
             }
-            self.handled += queues.wheel.count();
+            self.run_shard(self.active_shards[turn], start, end, places);
         }
+    }
+
+    /// Fetches what the next two turns will need first. Returns the nodes whose ports were fetched.
+    #[inline(never)]
+    fn prefetch_after(&self, turn: usize) -> Range<usize> {
+        let Some(&next) = self.active_shards.get(turn + 1) else { return 0..0 };
+        let shard = &self.shards[next as usize];
+        if self.queues.calendar.prefetch(next) * PORTS_WORTH_AN_EVENT < shard.ports {
+            return 0..0;
+        }
+        self.nodes[shard.nodes.clone()].iter().for_each(Node::prefetch_ports);
+        if let Some(&later) = self.active_shards.get(turn + 2) {
+            prefetch_all(&self.nodes[self.shards[later as usize].nodes.clone()]);
+        }
+        shard.nodes.clone()
+    }
+
+    #[inline(never)]
+    fn run_shard(&mut self, shard: u32, start: Time, end: Time, places: &[Place]) {
+        let Queues { wheel, calendar, .. } = &mut self.queues;
+        wheel.open(start);
+        calendar.drain(shard, |event| if event.time < end { wheel.push(*event) } else { self.postponed.push(*event) });
+        while let Some(event) = self.postponed.pop() {
+            calendar.push(shard, event);
+        }
+        let mut agenda = Window { queues: &mut self.queues, places, end };
+        while let Some(event) = agenda.queues.wheel.pop() {
+            let index = places[event.node as usize].index as usize;
+            if let Some(digest) = self.digests.get_mut(index) {
+                *digest = event.fold_into(*digest);
+            }
+            self.nodes[index].handle(&event, &mut agenda);
+        }
+        self.handled += self.queues.wheel.count();
     }
 }
 
-pub(crate) struct Sharded<'w, const DIGEST: bool> {
+pub(crate) struct Sharded<'w> {
     workers: Vec<Worker<'w>>,
     places: Vec<Place>,
     width: Span,
+    audited: bool,
 }
 
-impl<'w, const DIGEST: bool> Sharded<'w, DIGEST> {
-    pub fn new(nodes: Vec<Node<'w>>, partition: &Partition, salt: u64) -> Self {
+impl<'w> Sharded<'w> {
+    pub fn new(world: &World, nodes: Vec<Node<'w>>, partition: &Partition, salt: u64) -> Self {
         let threads = partition.thread_count();
-        let mut shard_counts = vec![0; threads];
-        let mut number_within_thread = |&thread: &u32| {
-            shard_counts[thread as usize] += 1;
-            shard_counts[thread as usize] - 1
-        };
-        let local_shards: Vec<u32> = partition.thread_of.iter().map(&mut number_within_thread).collect();
-        let new_worker = |(worker, shards): (u32, u32)| Worker {
+        let new_worker = |worker: u32| Worker {
             nodes: Vec::new(),
+            shards: Vec::new(),
+            outgrows_cache: false,
             digests: Vec::new(),
             queues: Queues {
                 worker,
                 wheel: Wheel::new(partition.window, salt),
-                calendar: Calendar::new(partition.window, shards as usize),
+                calendar: Calendar::new(
+                    partition.window,
+                    partition.thread_of.iter().filter(|&&to| to == worker).count(),
+                ),
                 outboxes: vec![Vec::new(); threads],
                 earliest_sent: Time::NEVER,
             },
@@ -124,16 +166,33 @@ impl<'w, const DIGEST: bool> Sharded<'w, DIGEST> {
             postponed: Vec::new(),
             handled: 0,
         };
-        let mut workers: Vec<Worker> = (0..).zip(shard_counts).map(new_worker).collect();
-        let settle = |(node, &shard): (Node<'w>, &u32)| {
-            let worker = partition.thread_of[shard as usize];
-            let home = &mut workers[worker as usize];
-            home.nodes.push(node);
-            home.digests.push(0);
-            Place { worker, shard: local_shards[shard as usize], index: home.nodes.len() as u32 - 1 }
-        };
-        let places = nodes.into_iter().zip(&partition.shard_of).map(settle).collect();
-        Sharded { workers, places, width: partition.window }
+        let mut workers: Vec<Worker> = (0..threads as u32).map(new_worker).collect();
+        let mut places = vec![Place::default(); nodes.len()];
+        let mut members: Vec<Vec<(usize, Node)>> = partition.thread_of.iter().map(|_| Vec::new()).collect();
+        nodes.into_iter().enumerate().for_each(|(id, node)| members[partition.shard_of[id] as usize].push((id, node)));
+        for (members, &worker) in members.into_iter().zip(&partition.thread_of) {
+            let Worker { nodes, shards, .. } = &mut workers[worker as usize];
+            let ports = members.iter().map(|(id, _)| world.nodes[*id].ports.len()).sum();
+            let first = nodes.len();
+            for (id, node) in members {
+                places[id] = Place { worker, shard: shards.len() as u32, index: nodes.len() as u32 };
+                nodes.push(node);
+            }
+            shards.push(Shard { nodes: first..nodes.len(), ports });
+        }
+        for worker in &mut workers {
+            worker.outgrows_cache = worker.shards.iter().map(|shard| shard.ports).sum::<usize>() > PORTS_IN_CACHE;
+        }
+        Sharded { workers, places, width: partition.window, audited: false }
+    }
+
+    /// Keeps a digest for each node, and takes the paths of a large fabric however small this one is.
+    pub fn audited(mut self) -> Self {
+        for worker in &mut self.workers {
+            worker.digests = vec![0; worker.nodes.len()];
+            worker.outgrows_cache = true;
+        }
+        Sharded { audited: true, ..self }
     }
 
     fn next_window(&self) -> Option<u64> {
@@ -155,7 +214,7 @@ impl<'w, const DIGEST: bool> Sharded<'w, DIGEST> {
     }
 }
 
-impl<'w, const DIGEST: bool> Engine<'w> for Sharded<'w, DIGEST> {
+impl<'w> Engine<'w> for Sharded<'w> {
     fn schedule(&mut self, event: Event) {
         let place = self.places[event.node as usize];
         self.workers[place.worker as usize].queues.calendar.push(place.shard, event);
@@ -169,10 +228,9 @@ impl<'w, const DIGEST: bool> Engine<'w> for Sharded<'w, DIGEST> {
             }
             let end = until.min(start + self.width);
             let places = &self.places[..];
-            let run = |worker: &mut Worker| worker.run::<DIGEST>(window, start, end, places);
-            // An audit always uses its threads, however small its fabric.
+            let run = |worker: &mut Worker| worker.run(window, start, end, places);
             let busy =
-                DIGEST || self.workers.iter().map(|worker| worker.handled).sum::<usize>() >= EVENTS_WORTH_THREADS;
+                self.audited || self.workers.iter().map(|worker| worker.handled).sum::<usize>() >= EVENTS_WORTH_THREADS;
             if busy && self.workers.len() > 1 {
                 self.workers.par_iter_mut().for_each(run);
             } else {

@@ -19,7 +19,7 @@ use lanes::Lanes;
 use loss::LossProcess;
 use pause::{PauseReceiver, PauseSender};
 
-use crate::engine::{Agenda, Cause, Event};
+use crate::engine::{Agenda, Cause, Event, prefetch};
 use crate::packet::{Kind, Packet};
 use crate::probes::{DropCause, DropCount, LinkCounters};
 use crate::setup::World;
@@ -249,6 +249,15 @@ impl Link {
         &self.rare.drops
     }
 
+    /// Fetches what [`Link::counters`] will read.
+    #[inline]
+    pub fn prefetch_counters(&self) {
+        prefetch(&self.rare.sender.pauses_sent);
+        prefetch(&self.rare.receiver);
+        prefetch(&self.rare.drops);
+    }
+
+    #[inline]
     pub fn counters(&self, now: Time) -> LinkCounters {
         LinkCounters {
             wire_bytes: self.wire_bytes,

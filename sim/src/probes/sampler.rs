@@ -32,6 +32,7 @@ impl Leaders {
 
 #[derive(Clone, Copy, Default)]
 struct Peaks {
+    tier: u16,
     in_bin: u32,
     measured: u32,
     /// Pauses sent by the start of the bin.
@@ -50,6 +51,7 @@ pub(crate) struct Sampler<'w> {
     leaders: [Leaders; 2],
 }
 
+#[inline(always)]
 fn read(node: &mut Node, port: u32, now: Time, peaks: &mut Peaks) -> Bin {
     let (link, queue) = (node.link(port).counters(now), node.read_queue(port, now));
     peaks.in_bin = peaks.in_bin.max(queue.peak);
@@ -61,6 +63,16 @@ fn read(node: &mut Node, port: u32, now: Time, peaks: &mut Peaks) -> Bin {
         marks: queue.marks,
         drops: link.drops,
         peak_queue: peaks.in_bin,
+    }
+}
+
+/// Fetches the counters of a node that will soon be read.
+#[inline]
+fn prefetch_after<'w>(engine: &impl Engine<'w>, first_port: &[usize], id: u32) {
+    let later = id + 2;
+    if let Some(&[first, end]) = first_port.get(later as usize..later as usize + 2) {
+        let node = engine.node(later);
+        (0..(end - first) as u32).for_each(|port| node.link(port).prefetch_counters());
     }
 }
 
@@ -86,7 +98,9 @@ impl<'w> Sampler<'w> {
         Sampler {
             world,
             series,
-            peaks: vec![Peaks::default(); port_count],
+            peaks: every_port(world)
+                .map(|(node, port)| Peaks { tier: world.port(node, port).tier, ..Peaks::default() })
+                .collect(),
             warmup: Vec::new(),
             first_port,
             leaders: Default::default(),
@@ -104,12 +118,12 @@ impl<'w> Sampler<'w> {
         let mut delivered = vec![0; self.world.traffic_count];
         // The deepest queue and the busiest sender of pauses, each with its score.
         let mut worst: [(u64, Option<WatchedPort>); 2] = Default::default();
-        let mut peaks = self.peaks.iter_mut();
-        for (id, spec) in (0..).zip(&self.world.nodes) {
+        for (id, first) in (0..).zip(self.first_port.windows(2)) {
+            prefetch_after(engine, &self.first_port, id);
             let node = engine.node_mut(id);
-            for ((port, spec), peaks) in (0..).zip(&spec.ports).zip(&mut peaks) {
+            for (port, peaks) in (0..).zip(&mut self.peaks[first[0]..first[1]]) {
                 let totals = read(node, port, now, peaks);
-                tiers[usize::from(spec.tier)].absorb(&totals);
+                tiers[usize::from(peaks.tier)].absorb(&totals);
                 let pauses = totals.pauses_sent - std::mem::replace(&mut peaks.pauses_before, totals.pauses_sent);
                 for (worst, score) in worst.iter_mut().zip([std::mem::take(&mut peaks.in_bin).into(), pauses]) {
                     if score > worst.0 {

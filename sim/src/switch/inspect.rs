@@ -1,7 +1,8 @@
-//! What probes may read of a switch. Nothing here changes what the switch does.
+//! What probes and the engine may read of a switch. Nothing here changes what the switch does.
 
 use super::Switch;
 use super::queues::Charge;
+use crate::engine::prefetch_all;
 use crate::link::Link;
 use crate::probes::QueueReading;
 use crate::setup::PRIORITIES;
@@ -10,6 +11,21 @@ use crate::units::Time;
 impl Switch<'_> {
     pub fn link(&self, port: u32) -> &Link {
         &self.outlets[port as usize].link
+    }
+
+    #[inline]
+    pub fn prefetch_ports(&self) {
+        prefetch_all(&*self.lanes);
+        prefetch_all(&*self.inlets);
+        prefetch_all(&*self.outlets);
+        prefetch_all(&*self.meters);
+        prefetch_all(&*self.slices);
+        self.router.prefetch(self.inlets.len());
+    }
+
+    #[inline]
+    pub fn prefetch_queues(&self) {
+        self.slab.prefetch(self.lanes.iter().map(|lane| &lane.queue));
     }
 
     pub fn read_queue(&mut self, port: u32, now: Time) -> QueueReading {

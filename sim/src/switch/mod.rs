@@ -21,6 +21,7 @@ use crate::link::{CUT_THROUGH_BYTES, Link};
 use crate::packet::{Packet, flag};
 use crate::probes::QueueMeter;
 use crate::random::{Purpose, Stream, stream};
+use crate::routes::Router;
 use crate::setup::{PRIORITIES, PortProfile, SwitchProfile, World};
 use crate::units::Time;
 
@@ -46,14 +47,13 @@ struct Outlet {
 }
 
 /// One priority of one port.
-#[derive(Clone, Copy)]
 struct Lane {
     account: Account,
     queue: Queue,
 }
 
 pub(crate) struct Switch<'w> {
-    world: &'w World,
+    router: Router<'w>,
     id: u32,
     cells: Cells,
     cut_through: bool,
@@ -90,9 +90,10 @@ impl<'w> Switch<'w> {
             wake_pending: false,
             unsettled: false,
         };
-        let empty_lane = Lane { account: Account::default(), queue: Queue::EMPTY };
+        let mut slab = Slab::default();
+        let lane = |_| Lane { account: Account::default(), queue: slab.add_queue() };
         Switch {
-            world,
+            router: Router::new(world, id),
             id,
             cells: Cells::of_size(profile.buffer.cell),
             cut_through: profile.cut_through,
@@ -101,10 +102,10 @@ impl<'w> Switch<'w> {
             outlets: (0..ports).map(outlet).collect(),
             meters: vec![QueueMeter::default(); specs.len()],
             lane_starts: std::array::from_fn(|priority| used_below(priority) * ports),
-            lanes: vec![empty_lane; (used_below(PRIORITIES) * ports) as usize],
+            lanes: (0..used_below(PRIORITIES) * ports).map(lane).collect(),
             global_group: priorities_in_use.trailing_zeros() as u8,
             slices: vec![Slice::of(&profile.buffer); profile.buffer.slices.into()],
-            slab: Slab::new(),
+            slab,
             unsettled: Vec::new(),
             marking_stream: stream(world.seed, id.into(), Purpose::Marking),
         }
@@ -130,7 +131,7 @@ impl<'w> Switch<'w> {
     #[inline(always)]
     fn on_frame(&mut self, event: &Event, agenda: &mut impl Agenda) {
         let (now, ingress, mut packet) = (event.time, event.index, event.packet);
-        let egress = self.world.egress_port(self.id, &packet);
+        let egress = self.router.egress_port(&packet);
         if self.cut_through && self.stores_first(event, egress, agenda) {
             return;
         }

@@ -1,8 +1,7 @@
 //! The packets that wait in a switch: first-in first-out lists linked through one slab.
 
+use crate::engine::prefetch;
 use crate::packet::Packet;
-
-const NONE: u32 = u32::MAX;
 
 /// What a frame costs the buffer, kept so that the same can be given back.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,65 +17,79 @@ impl Charge {
     pub const LOSSY: u8 = u8::MAX;
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Queue {
     head: u32,
-    tail: u32,
+    /// The entry that the next packet will take. Holding it in advance spares a push any touch of the packet before.
+    vacant: u32,
     pub bytes: u32,
 }
 
-impl Queue {
-    pub const EMPTY: Queue = Queue { head: NONE, tail: NONE, bytes: 0 };
-}
-
+/// One cache line.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
 struct Stored {
     packet: Packet,
     charge: Charge,
     next: u32,
 }
 
+#[derive(Default)]
 pub(super) struct Slab {
     entries: Vec<Stored>,
-    first_free: u32,
+    /// The last is the likeliest to be in the cache.
+    free: Vec<u32>,
 }
 
 impl Slab {
-    pub fn new() -> Slab {
-        Slab { entries: Vec::new(), first_free: NONE }
+    pub fn add_queue(&mut self) -> Queue {
+        let vacant = self.grow();
+        Queue { head: vacant, vacant, bytes: 0 }
     }
 
-    #[inline]
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        self.entries.push(Stored::default());
+        self.entries.len() as u32 - 1
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, queue: &mut Queue, packet: Packet, charge: Charge) {
-        let stored = Stored { packet, charge, next: NONE };
-        let index = match self.entries.get_mut(self.first_free as usize) {
-            Some(entry) => std::mem::replace(&mut self.first_free, std::mem::replace(entry, stored).next),
-            None => {
-                self.entries.push(stored);
-                self.entries.len() as u32 - 1
-            }
-        };
-        match self.entries.get_mut(queue.tail as usize) {
-            Some(last) => last.next = index,
-            None => queue.head = index,
-        }
-        queue.tail = index;
+        let next = self.free.pop().unwrap_or_else(|| self.grow());
+        self.entries[queue.vacant as usize] = Stored { packet, charge, next };
+        queue.vacant = next;
         queue.bytes += charge.bytes;
+        self.prefetch_entry(next);
     }
 
     /// The queue must not be empty.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, queue: &mut Queue) -> (Packet, Charge) {
-        let index = queue.head;
-        let entry = &mut self.entries[index as usize];
-        queue.head = std::mem::replace(&mut entry.next, self.first_free);
-        self.first_free = index;
-        queue.tail = if queue.head == NONE { NONE } else { queue.tail };
+        self.free.push(queue.head);
+        let entry = &self.entries[queue.head as usize];
+        queue.head = entry.next;
         queue.bytes -= entry.charge.bytes;
+        self.prefetch_entry(entry.next);
         (entry.packet, entry.charge)
     }
 
+    #[inline(always)]
+    fn prefetch_entry(&self, index: u32) {
+        prefetch(self.entries.as_ptr().wrapping_add(index as usize));
+    }
+
+    /// Fetches what the next push and pop of each queue will touch.
+    #[inline]
+    pub fn prefetch<'a>(&self, queues: impl Iterator<Item = &'a Queue>) {
+        prefetch(self.free.as_ptr_range().end);
+        for queue in queues {
+            self.prefetch_entry(queue.head);
+            self.prefetch_entry(queue.vacant);
+        }
+    }
+
     pub fn charges(&self, queue: &Queue) -> impl Iterator<Item = Charge> + '_ {
-        let first = self.entries.get(queue.head as usize);
-        std::iter::successors(first, |entry| self.entries.get(entry.next as usize)).map(|entry| entry.charge)
+        let vacant = queue.vacant;
+        let entry = move |index: u32| (index != vacant).then(|| &self.entries[index as usize]);
+        std::iter::successors(entry(queue.head), move |stored| entry(stored.next)).map(|stored| stored.charge)
     }
 }

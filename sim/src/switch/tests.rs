@@ -40,7 +40,8 @@ fn world(buffer: BufferProfile, ingress: IngressLimits) -> World {
             attachments: vec![Attachment { group: 0, last_port: 0 }, Attachment { group: 0, last_port: 1 }],
             rows: vec![Routes::NO_ROW, Routes::NO_ROW, 0],
             table: vec![Routes::ATTACHED],
-            ..Routes::default()
+            sets: vec![(0, 0); 2],
+            ports: Vec::new(),
         },
         hash: PathHash::seeded(1),
         framing: Framing::ROCE_V2,
