@@ -31,7 +31,7 @@ impl<'w> Node<'w> {
             .collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle(&mut self, event: &Event, agenda: &mut impl Agenda) {
         match self {
             Node::Host(host) => host.handle(event, agenda),

@@ -19,12 +19,12 @@ pub(crate) struct Partition {
 }
 
 impl Partition {
-    /// A shard is a switch with the hosts that hang on it alone, joined to any node at the end of a short link.
+    /// A shard is a switch or the hosts that hang on it alone, joined to any node at the end of a short link.
     pub fn for_speed(world: &World, threads: usize) -> Partition {
         let small = world.nodes.iter().map(|node| node.ports.len()).sum::<usize>() <= ONE_SHARD_PORTS;
         let mut labels = vec![usize::MAX; world.nodes.len()];
         let mut frontier = Vec::new();
-        for first in 0..labels.len() {
+        for first in (0..labels.len()).rev() {
             frontier.push(first);
             while let Some(node) = frontier.pop() {
                 if labels[node] != usize::MAX {
@@ -37,6 +37,16 @@ impl Partition {
                     small || dangling || port.delay < SHORTEST_CUT
                 });
                 frontier.extend(joined.map(|port| port.peer as usize));
+            }
+        }
+        // Hosts and switches that take turns mispredict less, so they part wherever that keeps the window as long.
+        let window = Partition::from_labels(world, &labels, threads).window;
+        let mut first_host = vec![None; labels.len()];
+        for (host, node) in world.nodes[..world.host_count()].iter().enumerate().filter(|_| !small) {
+            if let [port] = &node.ports[..]
+                && port.delay >= window
+            {
+                labels[host] = *first_host[port.peer as usize].get_or_insert(host);
             }
         }
         Partition::from_labels(world, &labels, threads)

@@ -1,6 +1,7 @@
 //! The engine: shards take turns within a window no longer than any link between them, so none can affect another.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
@@ -55,39 +56,35 @@ struct Queues {
     calendar: Calendar,
     outboxes: Vec<Vec<Event>>,
     earliest_sent: Time,
-}
-
-struct Window<'a> {
-    queues: &'a mut Queues,
-    places: &'a [Place],
+    places: Arc<[Place]>,
+    /// Of the window that is running.
     end: Time,
 }
 
-impl Agenda for Window<'_> {
+impl Agenda for Queues {
     #[inline(always)]
     fn schedule(&mut self, event: Event) {
-        let queues = &mut *self.queues;
         if event.time < self.end {
-            return queues.wheel.push(event);
+            return self.wheel.push(event);
         }
         let place = self.places[event.node as usize];
-        if place.worker == queues.worker {
-            queues.calendar.push(place.shard, event);
+        if place.worker == self.worker {
+            self.calendar.push(place.shard, event);
         } else {
-            queues.earliest_sent = queues.earliest_sent.min(event.time);
-            queues.outboxes[place.worker as usize].push(event);
+            self.earliest_sent = self.earliest_sent.min(event.time);
+            self.outboxes[place.worker as usize].push(event);
         }
     }
 }
 
 impl Worker<'_> {
     /// Runs the events of `window` that lie before `end`.
-    fn run(&mut self, window: u64, start: Time, end: Time, places: &[Place]) {
+    fn run(&mut self, window: u64, start: Time, end: Time) {
         let queues = &mut self.queues;
         for event in self.inboxes.iter_mut().flat_map(|inbox| inbox.drain(..)) {
-            queues.calendar.push(places[event.node as usize].shard, event);
+            queues.calendar.push(queues.places[event.node as usize].shard, event);
         }
-        queues.earliest_sent = Time::NEVER;
+        (queues.earliest_sent, queues.end) = (Time::NEVER, end);
         self.active_shards.clear();
         queues.calendar.open(window, &mut self.active_shards);
         self.handled = 0;
@@ -97,7 +94,7 @@ impl Worker<'_> {
                 self.nodes[swept].iter().for_each(Node::prefetch_queues);
                 swept = self.prefetch_after(turn);
             }
-            self.run_shard(self.active_shards[turn], start, end, places);
+            self.run_shard(self.active_shards[turn], start, end);
         }
     }
 
@@ -117,20 +114,20 @@ impl Worker<'_> {
     }
 
     #[inline(never)]
-    fn run_shard(&mut self, shard: u32, start: Time, end: Time, places: &[Place]) {
+    fn run_shard(&mut self, shard: u32, start: Time, end: Time) {
         let Queues { wheel, calendar, .. } = &mut self.queues;
         wheel.open(start);
         calendar.drain(shard, |event| if event.time < end { wheel.push(*event) } else { self.postponed.push(*event) });
         while let Some(event) = self.postponed.pop() {
             calendar.push(shard, event);
         }
-        let mut agenda = Window { queues: &mut self.queues, places, end };
-        while let Some(event) = agenda.queues.wheel.pop() {
-            let index = places[event.node as usize].index as usize;
-            if let Some(digest) = self.digests.get_mut(index) {
+        let (nodes, digests) = (&mut self.nodes[..], &mut self.digests[..]);
+        while let Some(event) = self.queues.wheel.pop() {
+            let index = self.queues.places[event.node as usize].index as usize;
+            if let Some(digest) = digests.get_mut(index) {
                 *digest = event.fold_into(*digest);
             }
-            self.nodes[index].handle(&event, &mut agenda);
+            nodes[index].handle(&event, &mut self.queues);
         }
         self.handled += self.queues.wheel.count();
     }
@@ -138,7 +135,7 @@ impl Worker<'_> {
 
 pub(crate) struct Sharded<'w> {
     workers: Vec<Worker<'w>>,
-    places: Vec<Place>,
+    places: Arc<[Place]>,
     width: Span,
     audited: bool,
 }
@@ -160,6 +157,8 @@ impl<'w> Sharded<'w> {
                 ),
                 outboxes: vec![Vec::new(); threads],
                 earliest_sent: Time::NEVER,
+                places: Arc::default(),
+                end: Time::ZERO,
             },
             inboxes: vec![Vec::new(); threads],
             active_shards: Vec::new(),
@@ -180,7 +179,9 @@ impl<'w> Sharded<'w> {
             }
             shards.push(Shard { nodes: first..nodes.len(), ports });
         }
+        let places: Arc<[Place]> = places.into();
         for worker in &mut workers {
+            worker.queues.places = places.clone();
             worker.outgrows_cache = worker.shards.iter().map(|shard| shard.ports).sum::<usize>() > PORTS_IN_CACHE;
         }
         Sharded { workers, places, width: partition.window, audited: false }
@@ -227,8 +228,7 @@ impl<'w> Engine<'w> for Sharded<'w> {
                 break;
             }
             let end = until.min(start + self.width);
-            let places = &self.places[..];
-            let run = |worker: &mut Worker| worker.run(window, start, end, places);
+            let run = |worker: &mut Worker| worker.run(window, start, end);
             let busy =
                 self.audited || self.workers.iter().map(|worker| worker.handled).sum::<usize>() >= EVENTS_WORTH_THREADS;
             if busy && self.workers.len() > 1 {

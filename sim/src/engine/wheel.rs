@@ -10,17 +10,23 @@ const WORDS: usize = 32;
 const BUCKETS: usize = WORDS * 64;
 const NONE: u32 = u32::MAX;
 
-/// A sort key, and an index into the wheel's events.
+/// A sort key, and an index into the wheel's entries.
 type Ranked = (u64, u32);
+
+/// One cache line.
+#[repr(align(64))]
+struct Entry {
+    event: Event,
+    /// Links the events of one bucket.
+    next: u32,
+}
 
 pub(super) struct Wheel {
     start: Time,
     shift: u32,
     salt: u64,
-    events: Vec<Event>,
-    /// Links the events of one bucket.
-    next: Vec<u32>,
-    heads: Box<[u32; BUCKETS]>,
+    entries: Vec<Entry>,
+    heads: [u32; BUCKETS],
     occupied: [u64; WORDS],
     occupied_words: u32,
     /// The bucket that is being emptied through `sorted` and `late`, or `NONE`.
@@ -37,9 +43,8 @@ impl Wheel {
             start: Time::ZERO,
             shift: window.0.div_ceil(BUCKETS as u64).next_power_of_two().trailing_zeros(),
             salt,
-            events: Vec::new(),
-            next: Vec::new(),
-            heads: Box::new([NONE; BUCKETS]),
+            entries: Vec::new(),
+            heads: [NONE; BUCKETS],
             occupied: [0; WORDS],
             occupied_words: 0,
             draining: NONE,
@@ -51,21 +56,19 @@ impl Wheel {
     /// Starts a window. The wheel must be empty.
     pub fn open(&mut self, start: Time) {
         self.start = start;
-        self.events.clear();
-        self.next.clear();
+        self.entries.clear();
     }
 
     /// How many events this window has held.
     pub fn count(&self) -> usize {
-        self.events.len()
+        self.entries.len()
     }
 
     #[inline(always)]
     pub fn push(&mut self, event: Event) {
         let bucket = ((event.time - self.start).0 >> self.shift) as usize % BUCKETS;
-        let index = self.events.len() as u32;
-        self.events.push(event);
-        self.next.push(self.heads[bucket]);
+        let index = self.entries.len() as u32;
+        self.entries.push(Entry { event, next: self.heads[bucket] });
         if bucket as u32 == self.draining {
             return self.push_late(index);
         }
@@ -77,7 +80,7 @@ impl Wheel {
     #[inline(always)]
     pub fn pop(&mut self) -> Option<Event> {
         let index = if self.draining != NONE { self.pop_draining() } else { self.pop_next_bucket()? };
-        Some(self.events[index as usize])
+        Some(self.entries[index as usize].event)
     }
 
     #[inline(always)]
@@ -91,20 +94,20 @@ impl Wheel {
         self.occupied[word] = bits & (bits - 1);
         self.occupied_words &= !(u32::from(self.occupied[word] == 0) << word);
         let head = std::mem::replace(&mut self.heads[bucket], NONE);
-        Some(if self.next[head as usize] == NONE { head } else { self.begin_draining(bucket, head) })
+        Some(if self.entries[head as usize].next == NONE { head } else { self.begin_draining(bucket, head) })
     }
 
     #[inline]
     fn ranked(&self, index: u32) -> Ranked {
-        let event = &self.events[index as usize];
+        let event = &self.entries[index as usize].event;
         ((event.time - self.start).0 << 34 | event.rank(self.salt), index)
     }
 
     #[inline(never)]
     fn begin_draining(&mut self, bucket: usize, head: u32) -> u32 {
         self.draining = bucket as u32;
-        let second = self.next[head as usize];
-        if self.next[second as usize] == NONE {
+        let second = self.entries[head as usize].next;
+        if self.entries[second as usize].next == NONE {
             let (one, other) = (self.ranked(head), self.ranked(second));
             let (first, last) = std::hint::select_unpredictable(one.0 < other.0, (one, other), (other, one));
             self.sorted.push(last);
@@ -113,7 +116,7 @@ impl Wheel {
         let mut index = head;
         while index != NONE {
             self.sorted.push(self.ranked(index));
-            index = self.next[index as usize];
+            index = self.entries[index as usize].next;
         }
         self.sorted.sort_unstable_by_key(|&(key, _)| Reverse(key));
         self.pop_draining()

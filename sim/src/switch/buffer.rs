@@ -136,12 +136,12 @@ impl Slice {
 
     /// Headroom drains first.
     #[inline]
-    pub fn release(&mut self, account: &mut Account, limits: &IngressLimits, bytes: u32) {
+    pub fn release(&mut self, account: &mut Account, reserve: u32, bytes: u32) {
         let from_headroom = bytes.min(account.headroom);
         account.headroom -= from_headroom;
         self.free_headroom += from_headroom;
         let rest = bytes - from_headroom;
-        self.free += account.held.saturating_sub(limits.reserve).min(rest);
+        self.free += account.held.saturating_sub(reserve).min(rest);
         account.held -= rest;
     }
 
@@ -168,11 +168,6 @@ impl Slice {
         }
         self.free = free;
         Ok(())
-    }
-
-    #[inline]
-    pub fn release_lossy(&mut self, bytes: u32) {
-        self.free += bytes;
     }
 }
 
@@ -217,7 +212,7 @@ mod tests {
         let overflowed = [(); 4].map(|()| slice.admit_to_headroom(&mut account, &limits, 1000));
         assert_eq!(overflowed, [Ok(()), Ok(()), Ok(()), Err(DropCause::Headroom)]);
         let resumed = [(); 4].map(|()| {
-            slice.release(&mut account, &limits, 1000);
+            slice.release(&mut account, limits.reserve, 1000);
             slice.may_resume(&account, &limits)
         });
         assert_eq!(resumed, [false, false, false, true]);
@@ -229,7 +224,7 @@ mod tests {
         let (mut slice, mut one, mut other) = (slice(0, Some(4000)), Account::default(), Account::default());
         assert_eq!(slice.admit_to_headroom(&mut one, &limits, 3000), Ok(()));
         assert_eq!(slice.admit_to_headroom(&mut other, &limits, 2000), Err(DropCause::SharedHeadroom));
-        slice.release(&mut one, &limits, 1000);
+        slice.release(&mut one, limits.reserve, 1000);
         assert_eq!(slice.admit_to_headroom(&mut other, &limits, 2000), Ok(()));
     }
 

@@ -5,7 +5,9 @@
 
 mod buffer;
 mod inspect;
+mod ledger;
 mod marking;
+mod port;
 mod queues;
 #[cfg(test)]
 mod tests;
@@ -13,60 +15,52 @@ mod tests;
 pub use buffer::{Alpha, BufferProfile, EgressLimit, IngressLimits, Threshold};
 pub use marking::Red;
 
-use buffer::{Account, Cells, Slice};
-use queues::{Charge, Queue, Slab};
+use buffer::{Account, Cells};
+use ledger::{Charge, Ledger};
+use port::{Port, PortId};
+use queues::{Queue, Slab};
 
 use crate::engine::{Agenda, Cause, Event};
-use crate::link::{CUT_THROUGH_BYTES, Link};
-use crate::packet::{Packet, flag};
-use crate::probes::QueueMeter;
+use crate::link::CUT_THROUGH_BYTES;
+use crate::packet::Packet;
 use crate::random::{Purpose, Stream, stream};
 use crate::routes::Router;
-use crate::setup::{PRIORITIES, PortProfile, SwitchProfile, World};
+use crate::setup::{PRIORITIES, SwitchProfile, World};
 use crate::units::Time;
 
-/// The receiving side of a port.
-#[derive(Clone, Copy)]
-struct Inlet<'w> {
-    profile: &'w PortProfile,
-    slice: u8,
-    /// The mask of accounts that are over their threshold.
-    pausing: u8,
-    peak_headroom: u32,
+/// Numbers the lanes. A lane is one priority of one port, with an ingress account and an egress queue.
+struct Lanes {
+    /// Where each priority's lanes start. Priorities that no packet can have take no room.
+    starts: [u32; PRIORITIES],
 }
 
-/// The sending side of a port.
-struct Outlet {
-    link: Link,
-    /// The frame on the wire, or the last one if its cells are not yet freed. Zero bytes if there is none.
-    leaving: Charge,
-    /// The mask of priorities with a frame waiting.
-    backlog: u8,
-    wake_pending: bool,
-    unsettled: bool,
-}
+impl Lanes {
+    #[inline(always)]
+    fn of(&self, port: u32, priority: u8) -> usize {
+        (self.starts[usize::from(priority) % PRIORITIES] + port) as usize
+    }
 
-/// One priority of one port.
-struct Lane {
-    account: Account,
-    queue: Queue,
+    /// The port and priority of a lane.
+    fn owner(&self, lane: usize) -> (u32, u8) {
+        // A priority that is not in use starts where the next one does.
+        let priority = self.starts.partition_point(|&start| start as usize <= lane) - 1;
+        (lane as u32 - self.starts[priority], priority as u8)
+    }
 }
 
 pub(crate) struct Switch<'w> {
-    router: Router<'w>,
     id: u32,
+    router: Router<'w>,
     cells: Cells,
     cut_through: bool,
     release_at_start: bool,
-    inlets: Vec<Inlet<'w>>,
-    outlets: Vec<Outlet>,
-    meters: Vec<QueueMeter>,
-    /// Where each priority's lanes start. Priorities that no packet can have take no room.
-    lane_starts: [u32; PRIORITIES],
-    lanes: Vec<Lane>,
+    ports: Vec<Port<'w>>,
+    lanes: Lanes,
     /// The priority whose account serves all eight under global pause.
     global_group: u8,
-    slices: Vec<Slice>,
+    ledger: Ledger,
+    /// For each lane.
+    queues: Vec<Queue>,
     slab: Slab,
     unsettled: Vec<u32>,
     marking_stream: Stream,
@@ -74,37 +68,23 @@ pub(crate) struct Switch<'w> {
 
 impl<'w> Switch<'w> {
     pub fn new(world: &'w World, id: u32, profile: &SwitchProfile, priorities_in_use: u8) -> Switch<'w> {
-        let specs = &world.nodes[id as usize].ports;
-        let ports = specs.len() as u32;
-        let used_below = |priority: usize| (u32::from(priorities_in_use) & ((1 << priority) - 1)).count_ones();
-        let inlet = |(port, spec)| Inlet {
-            profile: world.profile_of(spec),
-            slice: (port % usize::from(profile.buffer.slices)) as u8,
-            pausing: 0,
-            peak_headroom: 0,
-        };
-        let outlet = |port| Outlet {
-            link: Link::new(world, id, port),
-            leaving: Charge::default(),
-            backlog: 0,
-            wake_pending: false,
-            unsettled: false,
-        };
+        let count = world.nodes[id as usize].ports.len() as u32;
+        let ports: Vec<Port> = (0..count).map(|port| Port::new(world, id, port)).collect();
+        let first_lane = |priority: usize| (u32::from(priorities_in_use) & ((1 << priority) - 1)).count_ones() * count;
+        let lane_ports = (0..first_lane(PRIORITIES)).map(|lane| lane % count);
+        let limits = lane_ports.clone().map(|port| (port, &ports[port as usize].profile.ingress));
         let mut slab = Slab::default();
-        let lane = |_| Lane { account: Account::default(), queue: slab.add_queue() };
         Switch {
-            router: Router::new(world, id),
             id,
+            router: Router::new(world, id),
             cells: Cells::of_size(profile.buffer.cell),
             cut_through: profile.cut_through,
             release_at_start: profile.release_at_start,
-            inlets: specs.iter().enumerate().map(inlet).collect(),
-            outlets: (0..ports).map(outlet).collect(),
-            meters: vec![QueueMeter::default(); specs.len()],
-            lane_starts: std::array::from_fn(|priority| used_below(priority) * ports),
-            lanes: (0..used_below(PRIORITIES) * ports).map(lane).collect(),
+            lanes: Lanes { starts: std::array::from_fn(first_lane) },
             global_group: priorities_in_use.trailing_zeros() as u8,
-            slices: vec![Slice::of(&profile.buffer); profile.buffer.slices.into()],
+            ledger: Ledger::new(&profile.buffer, limits),
+            ports,
+            queues: lane_ports.map(|_| slab.add_queue()).collect(),
             slab,
             unsettled: Vec::new(),
             marking_stream: stream(world.seed, id.into(), Purpose::Marking),
@@ -114,18 +94,13 @@ impl<'w> Switch<'w> {
     #[inline(always)]
     pub fn handle(&mut self, event: &Event, agenda: &mut impl Agenda) {
         match event.cause {
-            Cause::Frame | Cause::FrameTail => self.on_frame(event, agenda),
             Cause::Transmit => self.on_transmit(event.time, event.index, agenda),
+            Cause::Frame | Cause::FrameTail => self.on_frame(event, agenda),
             _ => {
-                self.outlets[event.index as usize].link.on_flow_control(event, agenda);
+                self.ports[event.index as usize].link.on_flow_control(event, agenda);
                 self.wake_if_ready(event.time, event.index, agenda);
             }
         }
-    }
-
-    #[inline]
-    fn lane(&self, port: u32, priority: u8) -> usize {
-        (self.lane_starts[usize::from(priority) % PRIORITIES] + port) as usize
     }
 
     #[inline(always)]
@@ -135,40 +110,37 @@ impl<'w> Switch<'w> {
         if self.cut_through && self.stores_first(event, egress, agenda) {
             return;
         }
-        let profile = self.inlets[ingress as usize].profile;
+        let profile = self.ports[ingress as usize].profile;
         let priority = profile.classifier.priority(packet.marking);
         let bytes = self.cells.footprint(packet.length);
-        let (charge, admitted) = if profile.lossless >> priority & 1 != 0 {
+        let admitted = if profile.lossless >> priority & 1 != 0 {
             let group = if profile.global_pause { self.global_group } else { priority };
-            let charge = Charge { bytes, port: ingress, group };
-            (charge, self.admit_below_threshold(charge) || self.admit_near_threshold(now, charge, priority, agenda))
+            let charge = self.ledger.charge(self.lanes.of(ingress, group), bytes);
+            let fits = self.ledger.admit_below_threshold(charge, &profile.ingress);
+            (fits || self.admit_near_threshold(now, charge, priority, agenda)).then_some(charge)
         } else {
-            let charge = Charge { bytes, port: egress, group: Charge::LOSSY };
-            (charge, self.admit_lossy(now, charge, priority))
+            self.admit_lossy(now, egress, priority, bytes)
         };
-        if !admitted {
-            return;
-        }
-        let outlet = &mut self.outlets[egress as usize];
-        let paused = outlet.link.paused >> priority & 1 != 0;
-        if !(outlet.wake_pending | paused | (outlet.link.busy_until > now)) {
-            let sent = std::mem::take(&mut outlet.leaving);
-            self.free(sent);
+        let Some(charge) = admitted else { return };
+        let port = &mut self.ports[egress as usize];
+        let paused = port.link.paused >> priority & 1 != 0;
+        if !(port.wake_pending | paused | (port.link.busy_until > now)) {
+            self.ledger.free(std::mem::take(&mut port.leaving));
             return self.start(now, egress, packet, priority, charge, agenda);
         }
-        outlet.backlog |= 1 << priority;
-        let lane = self.lane(egress, priority);
-        self.mark(egress, lane, &mut packet, false);
-        self.slab.push(&mut self.lanes[lane].queue, packet, charge);
-        self.meters[egress as usize].add(now, bytes);
+        let queue = &mut self.queues[self.lanes.of(egress, priority)];
+        port.backlog |= 1 << priority;
+        port.mark(&mut packet, queue.bytes, false, &mut self.marking_stream);
+        port.meter.add(now, bytes);
+        self.slab.push(queue, packet, charge);
         if !paused {
-            self.wake(now, egress, agenda);
+            port.wake(now, PortId { node: self.id, index: egress }, agenda);
         }
     }
 
     /// A frame cannot cut through to a faster port, which would run out of bits. It is handled again at its tail.
     fn stores_first(&self, event: &Event, egress: u32, agenda: &mut impl Agenda) -> bool {
-        let (from, to) = (&self.outlets[event.index as usize].link, &self.outlets[egress as usize].link);
+        let (from, to) = (&self.ports[event.index as usize].link, &self.ports[egress as usize].link);
         let stores = event.cause == Cause::Frame && to.byte_time < from.byte_time;
         if stores {
             let rest = from.byte_time.of(from.wire_length(&event.packet).saturating_sub(CUT_THROUGH_BYTES));
@@ -177,187 +149,138 @@ impl<'w> Switch<'w> {
         stores
     }
 
-    /// The slice, account and limits of a lossless charge.
-    #[inline(always)]
-    fn books(&mut self, charge: Charge) -> (&mut Slice, &mut Account, &'w IngressLimits) {
-        let (inlet, lane) = (&self.inlets[charge.port as usize], self.lane(charge.port, charge.group));
-        (&mut self.slices[usize::from(inlet.slice)], &mut self.lanes[lane].account, &inlet.profile.ingress)
-    }
-
-    #[inline(always)]
-    fn admit_below_threshold(&mut self, charge: Charge) -> bool {
-        let (slice, account, limits) = self.books(charge);
-        slice.admit_below_threshold(account, limits, charge.bytes)
+    /// The ingress lane of a lossless charge, and the limits of its port.
+    fn payer(&self, charge: Charge) -> (usize, &'w IngressLimits) {
+        let lane = self.ledger.lane_of(charge).expect("only a lossless frame has an ingress account");
+        (lane, &self.ports[self.lanes.owner(lane).0 as usize].profile.ingress)
     }
 
     #[inline(never)]
     fn admit_near_threshold(&mut self, now: Time, charge: Charge, priority: u8, agenda: &mut impl Agenda) -> bool {
+        let (lane, limits) = self.payer(charge);
         self.settle(now);
-        if self.admit_below_threshold(charge) {
+        if self.ledger.admit_below_threshold(charge, limits) {
             return true;
         }
-        let (slice, account, limits) = self.books(charge);
-        let admitted = slice.admit_to_headroom(account, limits, charge.bytes);
-        let Account { held, headroom } = *account;
-        let inlet = &mut self.inlets[charge.port as usize];
-        inlet.peak_headroom = inlet.peak_headroom.max(headroom);
+        let admitted = self.ledger.admit_to_headroom(charge, limits);
+        let Account { held, headroom } = self.ledger.account(lane);
+        let ingress = &mut self.ports[self.lanes.owner(lane).0 as usize];
+        ingress.peak_headroom = ingress.peak_headroom.max(headroom);
+        let admitted = admitted.map_err(|cause| ingress.link.count_drop(cause, priority)).is_ok();
         // Only a departure from the account lifts its pause, so an empty one must not start any.
-        if !self.is_pausing(charge) && held + headroom > 0 {
+        if !self.ledger.is_pausing(charge) && held + headroom > 0 {
             self.set_pausing(now, charge, true, agenda);
-            for index in 0..self.unsettled.len() {
-                let port = self.unsettled[index];
-                if self.is_pausing(self.outlets[port as usize].leaving) {
-                    self.wake(now, port, agenda);
+            for &index in &self.unsettled {
+                let port = &mut self.ports[index as usize];
+                if self.ledger.is_pausing(port.leaving) {
+                    port.wake(now, PortId { node: self.id, index }, agenda);
                 }
             }
         }
-        admitted.map_err(|cause| self.outlets[charge.port as usize].link.count_drop(cause, priority)).is_ok()
+        admitted
     }
 
-    fn admit_lossy(&mut self, now: Time, charge: Charge, priority: u8) -> bool {
-        let Inlet { profile, slice, .. } = self.inlets[charge.port as usize];
-        let queued = self.lanes[self.lane(charge.port, priority)].queue.bytes;
-        let admit = |slices: &mut [Slice]| slices[usize::from(slice)].admit_lossy(queued, profile.egress, charge.bytes);
-        let admitted = admit(&mut self.slices).or_else(|_| {
+    fn admit_lossy(&mut self, now: Time, egress: u32, priority: u8, bytes: u32) -> Option<Charge> {
+        let lane = self.lanes.of(egress, priority);
+        let (queued, limit) = (self.queues[lane].bytes, self.ports[egress as usize].profile.egress);
+        let admitted = self.ledger.admit_lossy(lane, queued, limit, bytes).or_else(|_| {
             self.settle(now);
-            admit(&mut self.slices)
+            self.ledger.admit_lossy(lane, queued, limit, bytes)
         });
-        admitted.map_err(|cause| self.outlets[charge.port as usize].link.count_drop(cause, priority)).is_ok()
+        admitted.map_err(|cause| self.ports[egress as usize].link.count_drop(cause, priority)).ok()
     }
 
     #[inline(always)]
-    fn mark(&mut self, port: u32, lane: usize, packet: &mut Packet, dequeuing: bool) {
-        if packet.flags & (flag::ECN_CAPABLE | flag::ECN_MARKED) == flag::ECN_CAPABLE
-            && let Some(red) = &self.inlets[port as usize].profile.red
-            && red.on_dequeue == dequeuing
-            && red.marks(self.lanes[lane].queue.bytes, &mut self.marking_stream)
-        {
-            packet.flags |= flag::ECN_MARKED;
-            self.meters[port as usize].marks += 1;
-        }
-    }
-
-    #[inline(always)]
-    fn on_transmit(&mut self, now: Time, port: u32, agenda: &mut impl Agenda) {
-        let sent = std::mem::take(&mut self.outlets[port as usize].leaving);
+    fn on_transmit(&mut self, now: Time, index: u32, agenda: &mut impl Agenda) {
+        let sent = std::mem::take(&mut self.ports[index as usize].leaving);
         self.release(now, sent, agenda);
-        let outlet = &mut self.outlets[port as usize];
-        outlet.wake_pending = false;
-        if outlet.link.signal_due {
-            outlet.link.send_signal(now, agenda);
-            return self.wake_if_ready(now, port, agenda);
+        let port = &mut self.ports[index as usize];
+        port.wake_pending = false;
+        if port.link.signal_due {
+            port.link.send_signal(now, agenda);
+            return self.wake_if_ready(now, index, agenda);
         }
-        let ready = outlet.backlog & !outlet.link.paused;
+        let ready = port.backlog & !port.link.paused;
         if ready == 0 {
             return;
         }
-        let priority = outlet.link.choose(ready);
-        let lane = self.lane(port, priority);
-        let (mut packet, charge) = self.slab.pop(&mut self.lanes[lane].queue);
-        let outlet = &mut self.outlets[port as usize];
-        outlet.link.charge(ready, priority, &packet);
-        outlet.backlog &= !(u8::from(self.lanes[lane].queue.bytes == 0) << priority);
-        self.meters[port as usize].remove(now, charge.bytes);
-        self.mark(port, lane, &mut packet, true);
-        self.start(now, port, packet, priority, charge, agenda);
-        self.wake_if_ready(now, port, agenda);
+        let priority = port.link.choose(ready);
+        let queue = &mut self.queues[self.lanes.of(index, priority)];
+        let (mut packet, charge) = self.slab.pop(queue);
+        port.link.charge(ready, priority, &packet);
+        port.backlog &= !(u8::from(queue.bytes == 0) << priority);
+        port.meter.remove(now, charge.bytes);
+        port.mark(&mut packet, queue.bytes, true, &mut self.marking_stream);
+        self.start(now, index, packet, priority, charge, agenda);
     }
 
+    /// Sends a frame, and wakes the port at its tail if another waits or its cells may lift a pause.
     #[inline(always)]
-    fn start(&mut self, now: Time, port: u32, packet: Packet, priority: u8, charge: Charge, agenda: &mut impl Agenda) {
-        let outlet = &mut self.outlets[port as usize];
-        outlet.link.send(now, packet, priority, agenda);
+    fn start(&mut self, now: Time, index: u32, packet: Packet, priority: u8, charge: Charge, agenda: &mut impl Agenda) {
+        let port = &mut self.ports[index as usize];
+        port.link.send(now, packet, priority, agenda);
         if self.release_at_start {
-            return self.release(now, charge, agenda);
+            self.release(now, charge, agenda);
+            return self.wake_if_ready(now, index, agenda);
         }
-        outlet.leaving = charge;
-        if !outlet.unsettled {
-            outlet.unsettled = true;
-            self.unsettled.push(port);
+        port.leaving = charge;
+        if port.is_ready() | self.ledger.is_pausing(charge) {
+            port.wake(now, PortId { node: self.id, index }, agenda);
+        } else if !port.unsettled {
+            port.unsettled = true;
+            self.unsettled.push(index);
         }
-        if self.is_pausing(charge) {
-            self.wake(now, port, agenda);
-        }
-    }
-
-    #[inline(always)]
-    fn is_pausing(&self, charge: Charge) -> bool {
-        u64::from(self.inlets[charge.port as usize].pausing) >> (charge.group % 64) & u64::from(charge.bytes != 0) != 0
     }
 
     /// Gives a frame's cells back, and lifts its account's pause if it can.
     #[inline(always)]
     fn release(&mut self, now: Time, charge: Charge, agenda: &mut impl Agenda) {
-        self.free(charge);
-        if self.is_pausing(charge) {
+        if self.ledger.free(charge) {
             self.consider_resume(now, charge, agenda);
-        }
-    }
-
-    #[inline(always)]
-    fn free(&mut self, charge: Charge) {
-        if charge.group == Charge::LOSSY {
-            self.slices[usize::from(self.inlets[charge.port as usize].slice)].release_lossy(charge.bytes);
-        } else if charge.bytes != 0 {
-            let (slice, account, limits) = self.books(charge);
-            slice.release(account, limits, charge.bytes);
         }
     }
 
     #[inline(never)]
     fn consider_resume(&mut self, now: Time, charge: Charge, agenda: &mut impl Agenda) {
-        let (_, account, limits) = self.books(charge);
-        if account.headroom > 0 {
+        let (lane, limits) = self.payer(charge);
+        if self.ledger.account(lane).headroom > 0 {
             return;
         }
         if matches!(limits.threshold, Threshold::Dynamic { .. }) {
             self.settle(now);
         }
-        let (slice, account, limits) = self.books(charge);
-        if slice.may_resume(account, limits) {
+        if self.ledger.slice_of(lane).may_resume(&self.ledger.account(lane), limits) {
             self.set_pausing(now, charge, false, agenda);
         }
     }
 
     fn set_pausing(&mut self, now: Time, charge: Charge, pausing: bool, agenda: &mut impl Agenda) {
-        let inlet = &mut self.inlets[charge.port as usize];
-        inlet.pausing = inlet.pausing & !(1 << charge.group) | u8::from(pausing) << charge.group;
-        let priorities = if inlet.profile.global_pause && pausing { u8::MAX } else { inlet.pausing };
-        self.outlets[charge.port as usize].link.request_pause(now, priorities);
-        self.wake_if_ready(now, charge.port, agenda);
+        self.ledger.set_pausing(charge, pausing);
+        let (index, group) = self.lanes.owner(self.payer(charge).0);
+        let port = &mut self.ports[index as usize];
+        port.pausing = port.pausing & !(1 << group) | u8::from(pausing) << group;
+        let priorities = if port.profile.global_pause && pausing { u8::MAX } else { port.pausing };
+        port.link.request_pause(now, priorities);
+        self.wake_if_ready(now, index, agenda);
     }
 
     /// Frees every frame whose tail has left and whose port will not wake to do so.
     fn settle(&mut self, now: Time) {
-        let mut unsettled = std::mem::take(&mut self.unsettled);
-        unsettled.retain(|&port| {
-            let outlet = &mut self.outlets[port as usize];
-            outlet.unsettled = !outlet.wake_pending && outlet.link.busy_until > now;
-            if outlet.unsettled || outlet.wake_pending {
-                return outlet.unsettled;
+        self.unsettled.retain(|&index| {
+            let port = &mut self.ports[index as usize];
+            port.unsettled = !port.wake_pending && port.link.busy_until > now;
+            if !port.unsettled && !port.wake_pending {
+                self.ledger.free(std::mem::take(&mut port.leaving));
             }
-            let sent = std::mem::take(&mut outlet.leaving);
-            self.free(sent);
-            false
+            port.unsettled
         });
-        self.unsettled = unsettled;
     }
 
-    #[inline(always)]
-    fn wake_if_ready(&mut self, now: Time, port: u32, agenda: &mut impl Agenda) {
-        let outlet = &self.outlets[port as usize];
-        if (outlet.backlog & !outlet.link.paused != 0) | outlet.link.signal_due {
-            self.wake(now, port, agenda);
-        }
-    }
-
-    /// Makes the port look again as soon as its link is free.
-    #[inline(always)]
-    fn wake(&mut self, now: Time, port: u32, agenda: &mut impl Agenda) {
-        let outlet = &mut self.outlets[port as usize];
-        if !outlet.wake_pending {
-            outlet.wake_pending = true;
-            agenda.schedule(Event::timer(now.max(outlet.link.busy_until), self.id, Cause::Transmit, port));
+    #[inline(never)]
+    fn wake_if_ready(&mut self, now: Time, index: u32, agenda: &mut impl Agenda) {
+        let port = &mut self.ports[index as usize];
+        if port.is_ready() {
+            port.wake(now, PortId { node: self.id, index }, agenda);
         }
     }
 }

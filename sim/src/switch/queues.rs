@@ -1,21 +1,8 @@
 //! The packets that wait in a switch: first-in first-out lists linked through one slab.
 
+use super::ledger::Charge;
 use crate::engine::prefetch;
 use crate::packet::Packet;
-
-/// What a frame costs the buffer, kept so that the same can be given back.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Charge {
-    pub bytes: u32,
-    /// The ingress port of a lossless frame; the egress port of a lossy one.
-    pub port: u32,
-    /// The priority whose ingress account was charged, or `LOSSY`.
-    pub group: u8,
-}
-
-impl Charge {
-    pub const LOSSY: u8 = u8::MAX;
-}
 
 pub(super) struct Queue {
     head: u32,
@@ -79,7 +66,7 @@ impl Slab {
 
     /// Fetches what the next push and pop of each queue will touch.
     #[inline]
-    pub fn prefetch<'a>(&self, queues: impl Iterator<Item = &'a Queue>) {
+    pub fn prefetch(&self, queues: &[Queue]) {
         prefetch(self.free.as_ptr_range().end);
         for queue in queues {
             self.prefetch_entry(queue.head);

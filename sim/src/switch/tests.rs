@@ -2,10 +2,10 @@
 
 use super::*;
 use crate::link::{PauseTiming, Weights};
-use crate::packet::{Kind, Marking};
+use crate::packet::{Kind, Marking, flag};
 use crate::probes::DropCause;
 use crate::routes::{Attachment, PathHash, Routes};
-use crate::setup::{Classifier, Device, NodeSpec, PortSpec};
+use crate::setup::{Classifier, Device, NodeSpec, PortProfile, PortSpec};
 use crate::units::{Rate, Span};
 use crate::wire::Framing;
 

@@ -1,0 +1,77 @@
+//! One port of a switch: all that a frame touches as it leaves, in two cache lines.
+
+use super::ledger::Charge;
+use crate::engine::{Agenda, Cause, Event};
+use crate::link::Link;
+use crate::packet::{Packet, flag};
+use crate::probes::QueueMeter;
+use crate::random::Stream;
+use crate::setup::{PortProfile, World};
+use crate::units::Time;
+
+#[repr(align(64))]
+pub(super) struct Port<'w> {
+    pub link: Link,
+    pub profile: &'w PortProfile,
+    pub meter: QueueMeter,
+    /// The frame on the wire, or the last one if its cells are not yet freed.
+    pub leaving: Charge,
+    pub peak_headroom: u32,
+    /// The mask of priorities with a frame waiting.
+    pub backlog: u8,
+    /// The mask of ingress accounts that are pausing the peer.
+    pub pausing: u8,
+    pub wake_pending: bool,
+    pub unsettled: bool,
+}
+
+/// A port by its switch and its number.
+#[derive(Clone, Copy)]
+pub(super) struct PortId {
+    pub node: u32,
+    pub index: u32,
+}
+
+impl<'w> Port<'w> {
+    pub fn new(world: &'w World, node: u32, index: u32) -> Port<'w> {
+        Port {
+            link: Link::new(world, node, index),
+            profile: world.profile_of(world.port(node, index)),
+            meter: QueueMeter::default(),
+            leaving: Charge::default(),
+            peak_headroom: 0,
+            backlog: 0,
+            pausing: 0,
+            wake_pending: false,
+            unsettled: false,
+        }
+    }
+
+    /// `queued` is what the packet's queue holds without it.
+    #[inline(always)]
+    pub fn mark(&mut self, packet: &mut Packet, queued: u32, dequeuing: bool, stream: &mut Stream) {
+        if let Some(red) = &self.profile.red
+            && red.on_dequeue == dequeuing
+            && queued > red.kmin
+            && packet.flags & (flag::ECN_CAPABLE | flag::ECN_MARKED) == flag::ECN_CAPABLE
+            && red.marks(queued, stream)
+        {
+            packet.flags |= flag::ECN_MARKED;
+            self.meter.marks += 1;
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_ready(&self) -> bool {
+        (self.backlog & !self.link.paused != 0) | self.link.signal_due
+    }
+
+    /// Makes the port look again as soon as its link is free.
+    #[inline(always)]
+    pub fn wake(&mut self, now: Time, id: PortId, agenda: &mut impl Agenda) {
+        if !self.wake_pending {
+            self.wake_pending = true;
+            agenda.schedule(Event::timer(now.max(self.link.busy_until), id.node, Cause::Transmit, id.index));
+        }
+    }
+}
