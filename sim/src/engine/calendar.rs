@@ -60,12 +60,22 @@ impl Calendar {
         calendar
     }
 
-    #[inline(always)]
     pub fn push(&mut self, shard: u32, event: Event) {
-        let ahead = (event.time - self.start).0;
-        if ahead >= self.width.0 * RING {
-            return self.push_distant(shard, event);
+        if self.is_near(event.time) {
+            self.push_near(shard, event)
+        } else {
+            self.distant.push(Distant { shard, event })
         }
+    }
+
+    #[inline(always)]
+    pub fn is_near(&self, time: Time) -> bool {
+        (time - self.start).0 < self.width.0 * RING
+    }
+
+    #[inline(always)]
+    pub fn push_near(&mut self, shard: u32, event: Event) {
+        let ahead = (event.time - self.start).0;
         let slot = ((self.window + ((ahead * self.reciprocal) >> RECIPROCAL_BITS)) % RING) as usize;
         let bin = slot * self.shards + shard as usize;
         let mut at = self.bins[bin];
@@ -76,11 +86,6 @@ impl Calendar {
         self.bins[bin] = at + 1;
         // The line in which the bin's next event will end.
         prefetch(self.pool.as_ptr().wrapping_add(at as usize + 2));
-    }
-
-    #[inline(never)]
-    fn push_distant(&mut self, shard: u32, event: Event) {
-        self.distant.push(Distant { shard, event });
     }
 
     #[inline(never)]
@@ -110,9 +115,9 @@ impl Calendar {
     pub fn open(&mut self, window: u64, shards: &mut Vec<u32>) {
         self.window = window;
         self.start = Time(window * self.width.0);
-        while self.distant.peek().is_some_and(|distant| distant.event.time < self.start + self.width * RING) {
+        while self.distant.peek().is_some_and(|distant| self.is_near(distant.event.time)) {
             let Distant { shard, event } = self.distant.pop().expect("just seen");
-            self.push(shard, event);
+            self.push_near(shard, event);
         }
         let (slot, words) = ((window % RING) as usize, self.shards.div_ceil(64));
         self.occupied_slots &= !(1 << slot);

@@ -43,7 +43,7 @@ struct Worker<'w> {
     /// For each node in an audit; otherwise empty.
     digests: Vec<u64>,
     queues: Queues,
-    /// From each other worker, sent in the window before.
+    /// From each worker, sent in the window before.
     inboxes: Vec<Vec<Event>>,
     active_shards: Vec<u32>,
     postponed: Vec<Event>,
@@ -62,14 +62,15 @@ struct Queues {
 }
 
 impl Agenda for Queues {
+    /// Hands the event to no function that is not inlined, so that it is built in its place. A copy of an event that was
+    /// just built field by field stalls the processor. That is why a distant event goes by mail, even to this worker.
     #[inline(always)]
     fn schedule(&mut self, event: Event) {
-        if event.time < self.end {
-            return self.wheel.push(event);
-        }
         let place = self.places[event.node as usize];
-        if place.worker == self.worker {
-            self.calendar.push(place.shard, event);
+        if event.time < self.end {
+            self.wheel.push(event, place.index);
+        } else if place.worker == self.worker && self.calendar.is_near(event.time) {
+            self.calendar.push_near(place.shard, event);
         } else {
             self.earliest_sent = self.earliest_sent.min(event.time);
             self.outboxes[place.worker as usize].push(event);
@@ -115,15 +116,21 @@ impl Worker<'_> {
 
     #[inline(never)]
     fn run_shard(&mut self, shard: u32, start: Time, end: Time) {
-        let Queues { wheel, calendar, .. } = &mut self.queues;
+        let Queues { wheel, calendar, places, .. } = &mut self.queues;
         wheel.open(start);
-        calendar.drain(shard, |event| if event.time < end { wheel.push(*event) } else { self.postponed.push(*event) });
+        calendar.drain(shard, |event| {
+            if event.time < end {
+                wheel.push(*event, places[event.node as usize].index)
+            } else {
+                self.postponed.push(*event)
+            }
+        });
         while let Some(event) = self.postponed.pop() {
             calendar.push(shard, event);
         }
         let (nodes, digests) = (&mut self.nodes[..], &mut self.digests[..]);
-        while let Some(event) = self.queues.wheel.pop() {
-            let index = self.queues.places[event.node as usize].index as usize;
+        while let Some((&event, index)) = self.queues.wheel.pop() {
+            let index = index as usize;
             if let Some(digest) = digests.get_mut(index) {
                 *digest = event.fold_into(*digest);
             }
@@ -207,9 +214,8 @@ impl<'w> Sharded<'w> {
     fn exchange_mail(&mut self) {
         for from in 0..self.workers.len() {
             for to in 0..self.workers.len() {
-                if let Ok([sender, receiver]) = self.workers.get_disjoint_mut([from, to]) {
-                    std::mem::swap(&mut sender.queues.outboxes[to], &mut receiver.inboxes[from]);
-                }
+                let mail = std::mem::take(&mut self.workers[from].queues.outboxes[to]);
+                self.workers[from].queues.outboxes[to] = std::mem::replace(&mut self.workers[to].inboxes[from], mail);
             }
         }
     }

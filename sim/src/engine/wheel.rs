@@ -17,6 +17,8 @@ type Ranked = (u64, u32);
 #[repr(align(64))]
 struct Entry {
     event: Event,
+    /// Where the worker keeps the event's node.
+    place: u32,
     /// Links the events of one bucket.
     next: u32,
 }
@@ -65,10 +67,10 @@ impl Wheel {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, event: Event) {
+    pub fn push(&mut self, event: Event, place: u32) {
         let bucket = ((event.time - self.start).0 >> self.shift) as usize % BUCKETS;
         let index = self.entries.len() as u32;
-        self.entries.push(Entry { event, next: self.heads[bucket] });
+        self.entries.push(Entry { event, place, next: self.heads[bucket] });
         if bucket as u32 == self.draining {
             return self.push_late(index);
         }
@@ -77,10 +79,12 @@ impl Wheel {
         self.occupied_words |= 1 << (bucket / 64);
     }
 
+    /// The next event, and the place that came with it.
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<Event> {
+    pub fn pop(&mut self) -> Option<(&Event, u32)> {
         let index = if self.draining != NONE { self.pop_draining() } else { self.pop_next_bucket()? };
-        Some(self.entries[index as usize].event)
+        let entry = &self.entries[index as usize];
+        Some((&entry.event, entry.place))
     }
 
     #[inline(always)]
