@@ -255,6 +255,7 @@ impl Link {
         prefetch(&self.rare.sender.pauses_sent);
         prefetch(&self.rare.receiver);
         prefetch(&self.rare.drops);
+        prefetch(&self.rare.lanes);
     }
 
     #[inline]

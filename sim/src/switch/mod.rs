@@ -21,7 +21,6 @@ use port::{Port, PortId};
 use queues::{Queue, Slab};
 
 use crate::engine::{Agenda, Cause, Event};
-use crate::link::CUT_THROUGH_BYTES;
 use crate::packet::Packet;
 use crate::random::{Purpose, Stream, stream};
 use crate::routes::Router;
@@ -107,7 +106,7 @@ impl<'w> Switch<'w> {
     fn on_frame(&mut self, event: &Event, agenda: &mut impl Agenda) {
         let (now, ingress, mut packet) = (event.time, event.index, event.packet);
         let egress = self.router.egress_port(&packet);
-        if self.cut_through && self.stores_first(event, egress, agenda) {
+        if self.cut_through && self.link(ingress).stores_before(self.link(egress), event, agenda) {
             return;
         }
         let profile = self.ports[ingress as usize].profile;
@@ -136,17 +135,6 @@ impl<'w> Switch<'w> {
         if !paused {
             port.wake(now, PortId { node: self.id, index: egress }, agenda);
         }
-    }
-
-    /// A frame cannot cut through to a faster port, which would run out of bits. It is handled again at its tail.
-    fn stores_first(&self, event: &Event, egress: u32, agenda: &mut impl Agenda) -> bool {
-        let (from, to) = (&self.ports[event.index as usize].link, &self.ports[egress as usize].link);
-        let stores = event.cause == Cause::Frame && to.byte_time < from.byte_time;
-        if stores {
-            let rest = from.byte_time.of(from.wire_length(&event.packet).saturating_sub(CUT_THROUGH_BYTES));
-            agenda.schedule(Event { time: event.time + rest, cause: Cause::FrameTail, ..*event });
-        }
-        stores
     }
 
     /// The ingress lane of a lossless charge, and the limits of its port.
