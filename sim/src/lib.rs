@@ -5,6 +5,7 @@
 pub mod congestion;
 pub mod credit_switch;
 mod engine;
+pub mod faults;
 pub mod link;
 pub mod lone;
 pub mod nic;

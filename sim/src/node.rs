@@ -1,7 +1,7 @@
 //! A host or a switch: the unit that one event may change.
 
 use crate::credit_switch::CreditSwitch;
-use crate::engine::{Agenda, Event};
+use crate::engine::{Agenda, Cause, Event};
 use crate::link::Link;
 use crate::nic::{Host, Program};
 use crate::probes::QueueReading;
@@ -38,6 +38,18 @@ impl<'w> Node<'w> {
             Node::Switch(switch) => switch.handle(event, agenda),
             Node::CreditSwitch(switch) => switch.handle(event, agenda),
         }
+    }
+
+    /// The events that start its programs, its watchdogs and its faults.
+    pub fn first_events(&self, world: &World, id: u32) -> Vec<Event> {
+        let ports = 0..world.nodes[id as usize].ports.len() as u32;
+        let mut events: Vec<Event> = match self {
+            Node::Host(host) => host.first_events().collect(),
+            _ => ports.clone().filter_map(|port| self.link(port).first_poll()).collect(),
+        };
+        let has_faults = !world.incidents_at(id).is_empty() || !world.faults.reroutes.is_empty();
+        events.extend((has_faults && !ports.is_empty()).then(|| Event::timer(Time::ZERO, id, Cause::Fault, 0)));
+        events
     }
 
     pub fn link(&self, port: u32) -> &Link {

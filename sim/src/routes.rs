@@ -54,20 +54,21 @@ impl Routes {
 /// the processor cannot predict.
 pub(crate) struct Router<'w> {
     world: &'w World,
+    routes: &'w Routes,
     node: u32,
     row: &'w [u16],
 }
 
 impl<'w> Router<'w> {
-    pub fn new(world: &'w World, node: u32) -> Router<'w> {
-        let Routes { rows, table, .. } = &world.routes;
+    pub fn new(world: &'w World, routes: &'w Routes, node: u32) -> Router<'w> {
+        let Routes { rows, table, .. } = routes;
         let end = rows.get(node as usize + 1).map_or(table.len(), |&next| next as usize);
-        Router { world, node, row: &table[rows[node as usize] as usize..end] }
+        Router { world, routes, node, row: &table[rows[node as usize] as usize..end] }
     }
 
     #[inline(always)]
     pub fn egress_port(&self, packet: &Packet) -> u32 {
-        let World { routes, hash, endpoints, .. } = self.world;
+        let (routes, World { hash, endpoints, .. }) = (self.routes, self.world);
         let attachment = routes.attachments[packet.destination as usize];
         let set = self.row[attachment.group as usize];
         let (start, length) = routes.sets[usize::from(set)];

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::engine::{Engine, Partition, Reference, Sharded};
 use crate::nic::{Host, Record};
 use crate::node::Node;
-use crate::probes::{Deadlock, EndpointTotals, PortTotals, Sampler, Series, find_deadlock};
+use crate::probes::{Deadlock, EndpointTotals, Lookout, PortTotals, Sampler, Series};
 use crate::random::{Purpose, mix};
 use crate::setup::{Setup, World};
 use crate::units::{Span, Time};
@@ -29,6 +29,8 @@ pub enum Outcome {
 pub struct Observations {
     pub outcome: Outcome,
     pub end: Time,
+    /// The first deadlock that the run went on past, since something would break it, and when it was found.
+    pub passing_deadlock: Option<(Time, Deadlock)>,
     /// What the programs recorded, host by host.
     pub records: Vec<Record>,
     pub endpoints: Vec<EndpointTotals>,
@@ -126,10 +128,12 @@ fn hosts<'a, 'w: 'a>(engine: &'a impl Engine<'w>, world: &World) -> impl Iterato
 }
 
 fn drive<'w>(engine: &mut impl Engine<'w>, world: &'w World, limits: Limits, control: &Control) -> Observations {
-    let first_events: Vec<_> = hosts(engine, world).flat_map(Host::first_events).collect();
+    let first_events: Vec<_> =
+        (0..world.nodes.len() as u32).flat_map(|id| engine.node(id).first_events(world, id)).collect();
     first_events.into_iter().for_each(|event| engine.schedule(event));
     let mut sampler = Sampler::new(world, limits.first_bin);
     let mut delivered_in_warmup = Vec::new();
+    let (mut lookout, mut broken_deadlock) = (Lookout::default(), None);
     let (mut now, mut deadlock_check) = (Time::ZERO, Time::ZERO);
     let (outcome, end) = loop {
         let bin_end = sampler.series.next_bin_end();
@@ -146,8 +150,13 @@ fn drive<'w>(engine: &mut impl Engine<'w>, world: &'w World, limits: Limits, con
         }
         let finished_at = hosts(engine, world).try_fold(Time::ZERO, |last, host| Some(last.max(host.finished_at()?)));
         let finished_at = hosts(engine, world).filter_map(|host| host.ended_run_at).min().or(finished_at);
-        let check_due = now == deadlock_check || now == limits.end || finished_at.is_some() || engine.is_idle();
-        let ending = if let Some(deadlock) = check_due.then(|| find_deadlock(engine, world, now)).flatten() {
+        let is_last = now == limits.end || finished_at.is_some() || engine.is_idle();
+        let mut deadlock =
+            (is_last || now == deadlock_check).then(|| lookout.look(engine, world, now, is_last)).flatten();
+        if let Some(passing) = deadlock.take_if(|deadlock| !is_last && deadlock.will_be_broken(world, now)) {
+            broken_deadlock.get_or_insert((now, passing));
+        }
+        let ending = if let Some(deadlock) = deadlock {
             Some((Outcome::Deadlock(deadlock), now))
         } else if let Some(finished_at) = finished_at {
             Some((Outcome::Completed, finished_at))
@@ -171,6 +180,7 @@ fn drive<'w>(engine: &mut impl Engine<'w>, world: &'w World, limits: Limits, con
     Observations {
         outcome,
         end,
+        passing_deadlock: broken_deadlock,
         records: hosts(engine, world).flat_map(Host::records).copied().collect(),
         endpoints: hosts(engine, world).flat_map(Host::endpoint_totals).collect(),
         delivered_in_warmup,

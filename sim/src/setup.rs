@@ -1,7 +1,8 @@
 //! A checked description of one run. Nodes are numbered with the hosts first.
 
 use crate::congestion::{Algorithm, Notification};
-use crate::link::{LaneProfile, Loss, PauseTiming, Weights};
+use crate::faults::Faults;
+use crate::link::{LaneProfile, Loss, PauseTiming, WatchdogRules, Weights};
 use crate::nic::{NicProfile, Program};
 use crate::packet::{Marking, Packet};
 use crate::routes::{PathHash, Routes};
@@ -30,6 +31,7 @@ pub struct World {
     pub nodes: Vec<NodeSpec>,
     pub port_profiles: Vec<PortProfile>,
     pub routes: Routes,
+    pub faults: Faults,
     pub hash: PathHash,
     pub framing: Framing,
     /// Sorted by host.
@@ -106,6 +108,8 @@ pub struct PortProfile {
     pub ingress: IngressLimits,
     pub egress: EgressLimit,
     pub red: Option<Red>,
+    /// On a switch's port alone.
+    pub watchdog: Option<WatchdogRules>,
     /// On InfiniBand, where `classifier` gives a lane, and pauses and shared buffers play no part.
     pub lanes: Option<LaneProfile>,
 }
@@ -183,10 +187,15 @@ impl World {
         &self.port_profiles[port.profile as usize]
     }
 
-    /// The port by which `packet` leaves `node`. Every connection is known to have a route.
+    /// The port by which `packet` leaves `node`, by the routes of the start. Every connection is known to have a route.
     #[inline]
     pub fn egress_port(&self, node: u32, packet: &Packet) -> u32 {
-        match self.routes.next_ports(node, packet.destination) {
+        self.egress_port_by(&self.routes, node, packet)
+    }
+
+    #[inline]
+    pub(crate) fn egress_port_by(&self, routes: &Routes, node: u32, packet: &Packet) -> u32 {
+        match routes.next_ports(node, packet.destination) {
             [only] => *only,
             ports => ports[self.hash.pick(node, packet, ports.len(), &self.endpoints)],
         }

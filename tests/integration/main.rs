@@ -4,6 +4,7 @@ mod bad_input;
 mod calibrate;
 mod command_line;
 mod congestion;
+mod faults;
 mod hosts;
 mod idle;
 mod importing;

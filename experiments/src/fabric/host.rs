@@ -45,6 +45,7 @@ impl Nic {
         NicProfile {
             acks_ignore_pause: self.acks_ignore_pause().0,
             latency: figure(self.latency).span(),
+            stall_timeout: figure(self.stall_timeout).limit().map(|time| time.span()),
             path: (path != HostPath::IDEAL).then(|| Arc::new(path)),
         }
     }

@@ -102,7 +102,7 @@ impl SetAside {
 pub(super) fn uses(figure: &FigureUsed) -> bool {
     match figure.key.split_once('.') {
         Some(("switch", key)) => SWITCH_KEYS.contains(&key),
-        Some(("pfc", _) | ("nic", "pause_response" | "receive_buffer")) => false,
+        Some(("pfc", _) | ("nic", "pause_response" | "stall_timeout" | "receive_buffer")) => false,
         _ => true,
     }
 }

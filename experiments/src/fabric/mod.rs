@@ -23,10 +23,12 @@ mod tiers;
 mod topology;
 mod transports;
 
+pub use faults::ActiveFault;
 pub use layers::Layers;
 pub use parts::FigureUsed;
 pub use phy::{DelayTerm, LinkModel};
 pub(crate) use ports::{classifier, figure};
+pub use routes::RoutingRules;
 pub use settings::Settings;
 pub use tiers::Tier;
 
@@ -50,6 +52,8 @@ pub struct Fabric {
     pub notification: Notification,
     /// Of any connection, in bytes.
     pub longest_frame: u16,
+    pub routing: RoutingRules,
+    pub faults: Vec<ActiveFault>,
     /// What building it showed.
     pub findings: Vec<Finding>,
 }
@@ -78,12 +82,13 @@ impl Fabric {
         let levels = wiring.levels();
         let (tiers, tier_of) = tiers::assign(&levels);
         let seed = scenario.seed().0;
-        let (routes, hash) = routes::build(scenario, &wiring, &mut findings)?;
+        let (routes, hash, routing) = routes::build(scenario, &wiring, &mut findings)?;
         let mut world = World {
             seed,
             nodes: Vec::new(),
             port_profiles: Vec::new(),
             routes,
+            faults: Default::default(),
             hash,
             framing,
             endpoints: Vec::new(),
@@ -112,7 +117,18 @@ impl Fabric {
         }
         drop(tier_of);
         let longest_frame = layers.longest_frame(framing);
-        let mut fabric = Fabric { wiring, levels, tiers, layers, algorithm, notification, longest_frame, findings };
+        let mut fabric = Fabric {
+            wiring,
+            levels,
+            tiers,
+            layers,
+            algorithm,
+            notification,
+            longest_frame,
+            routing,
+            faults: Vec::new(),
+            findings,
+        };
         ports::assign_profiles(&fabric, &mut world)?;
         if let Some(tables) = ethernet_tables {
             tables.put_back(scenario);
@@ -125,7 +141,8 @@ impl Fabric {
                 .map(|_| Finding::not_applicable("[infiniband]", "this fabric is Ethernet"));
             fabric.findings.extend(unused);
         }
-        faults::apply(scenario.fault.iter_mut().flatten(), &fabric, &mut world)?;
+        let outages = faults::apply(scenario, &mut fabric, &mut world)?;
+        routes::answer(&outages, routing, &fabric.wiring, &mut world).at("fault")?;
         Ok((fabric, world))
     }
 

@@ -98,7 +98,12 @@ fn inherit(part: &mut Part) -> Result<()> {
 pub(super) fn overlay(below: &mut Table, above: Table) {
     for (name, keys) in above {
         if let (Value::Table(below), Value::Table(keys)) = (below.entry(name).or_insert(Table::new().into()), keys) {
-            below.extend(keys);
+            for (key, value) in keys {
+                match (below.get_mut(&key), value) {
+                    (Some(Value::Table(old)), Value::Table(new)) if key == "watchdog" => old.extend(new),
+                    (_, value) => _ = below.insert(key, value),
+                }
+            }
         }
     }
 }

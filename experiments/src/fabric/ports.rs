@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rdmasim_sim::link::{PauseTiming, Weights};
+use rdmasim_sim::link::{self, PauseTiming, WatchdogRules, Weights};
 use rdmasim_sim::setup::{Classifier, PortProfile, World};
 use rdmasim_sim::switch::{Alpha, EgressLimit, IngressLimits, Red, Threshold};
 use rdmasim_sim::units::{Rate, Span};
@@ -10,7 +10,7 @@ use rdmasim_topologies::quantity::{RATE, SIZE};
 
 use super::headroom::Ingress;
 use super::{Fabric, Settings};
-use crate::scenario::keys::{Ecn, MarkOn, PauseMode, Pfc, Qos, Trust};
+use crate::scenario::keys::{Ecn, MarkOn, PauseMode, Pfc, Qos, Trust, Watchdog, WatchdogAction, WatchedPorts};
 use crate::scenario::values::{Either, LARGEST_BUFFER, Number};
 use crate::{AtKey, InputError, Result};
 
@@ -48,7 +48,7 @@ pub(super) fn assign_profiles(fabric: &Fabric, world: &mut World) -> Result<()> 
             let (spec, layer) = (world.port(node, port), fabric.layers.port_layer(node, port));
             let peer_response = fabric.pause_response(spec.peer, spec.peer_port);
             let key = (
-                fabric.wiring.is_host(node),
+                [node, spec.peer].map(|end| fabric.wiring.is_host(end)),
                 fabric.layers.node_layer(node),
                 layer,
                 spec.rate,
@@ -95,6 +95,11 @@ fn profile(fabric: &Fabric, world: &World, node: u32, port: u32) -> Result<PortP
         egress,
         red: red(ecn, rate).at("ecn.kmin")?,
         lanes: None,
+        watchdog: pfc
+            .watchdog
+            .as_ref()
+            .filter(|keys| pfc.enabled().0 && guards(keys, fabric, node, port))
+            .map(watchdog),
     })
 }
 
@@ -105,6 +110,23 @@ pub(crate) fn classifier(qos: &Qos) -> Classifier {
         if trust_pcp { qos.pcp_map.as_ref().map(|map| &map.0) } else { qos.dscp_map.as_ref().map(|map| &map.0) };
     exceptions.into_iter().flatten().for_each(|(code, priority)| priorities[*code] = priority.0 as u8);
     Classifier { trust_pcp, priorities }
+}
+
+fn guards(keys: &Watchdog, fabric: &Fabric, node: u32, port: u32) -> bool {
+    let faces_host = fabric.wiring.is_host(fabric.wiring.ports(node)[port as usize].peer);
+    keys.enabled().0 && !fabric.wiring.is_host(node) && (faces_host || keys.ports() == WatchedPorts::All)
+}
+
+fn watchdog(keys: &Watchdog) -> WatchdogRules {
+    let poll = keys.poll().span();
+    let [polls_to_detect, polls_to_restore] =
+        [keys.detect(), keys.restore()].map(|time| time.0.div_ceil(poll.0) as u32);
+    let action = match keys.action() {
+        WatchdogAction::Drop => link::WatchdogAction::Drop,
+        WatchdogAction::Forward => link::WatchdogAction::Forward,
+        WatchdogAction::Alert => link::WatchdogAction::Alert,
+    };
+    WatchdogRules { poll, polls_to_detect, polls_to_restore, action }
 }
 
 fn weights(qos: &Qos) -> Result<Weights> {

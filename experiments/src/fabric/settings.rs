@@ -28,6 +28,7 @@ impl Settings {
         settings.nic.fill_defaults();
         settings.switch.fill_defaults();
         settings.pfc.fill_defaults();
+        settings.pfc.watchdog.iter_mut().for_each(|watchdog| watchdog.fill_defaults());
         settings.ecn.fill_defaults();
         settings.qos.fill_defaults();
         Ok(settings)

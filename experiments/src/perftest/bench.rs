@@ -103,6 +103,7 @@ impl Bench {
     pub fn idle(mut self) -> Bench {
         (self.scenario.traffic, self.scenario.duration, self.scenario.warmup, self.loaded) = (None, None, None, false);
         self.world.nodes.iter_mut().flat_map(|node| &mut node.ports).for_each(|port| port.losses.clear());
+        self.world.faults = Default::default();
         self
     }
 
@@ -195,6 +196,7 @@ impl Bench {
             },
             disturbed: self.loaded
                 || drifts
+                || !self.world.faults.incidents.is_empty()
                 || self.world.nodes.iter().flat_map(|node| &node.ports).any(|port| !port.losses.is_empty())
                 || ports().any(|port| port.marks + port.link.drops > 0)
                 || seen.endpoints.iter().any(|end| end.retransmitted > 0),

@@ -4,6 +4,7 @@ mod caveats;
 mod flows;
 mod folder;
 mod ports;
+mod roots;
 mod statistics;
 mod summary;
 mod tables;
@@ -12,6 +13,7 @@ mod verdict;
 
 pub use flows::{FlowResult, Status};
 pub use ports::PortResult;
+pub use roots::{PauseRoot, PauseTree, RootCause};
 pub use statistics::Distribution;
 pub use summary::{Drops, FlowCounts, Outcome, Parts, Summary, TrafficSummary, WorstPort};
 pub use timeline::{Line, Sample, Scope};

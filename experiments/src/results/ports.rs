@@ -65,13 +65,15 @@ impl Run {
         scored.max_by(|one, other| one.0.partial_cmp(&other.0).expect("no score is NaN")).expect("a flow has a link").1
     }
 
+    /// The endpoint from which a flow's payload leaves.
+    pub(super) fn sender_of(&self, flow: &crate::workload::Flow) -> u32 {
+        let reads = self.design.workload.traffic[usize::from(flow.traffic)].operation == Operation::Read;
+        self.design.endpoints(flow.connection)[usize::from(reads)]
+    }
+
     /// How many flows send their payload out of this port.
     pub fn flows_through(&self, node: u32, port: u32) -> usize {
-        let workload = &self.design.workload;
-        let senders = workload.flows.iter().map(|flow| {
-            let reads = workload.traffic[usize::from(flow.traffic)].operation == Operation::Read;
-            self.design.endpoints(flow.connection)[usize::from(reads)]
-        });
+        let senders = self.design.workload.flows.iter().map(|flow| self.sender_of(flow));
         senders.filter(|sender| self.world.path(*sender).any(|hop| hop == (node, port))).count()
     }
 }

@@ -110,12 +110,15 @@ pub struct Summary {
     pub timeouts: u64,
     pub cpu_cores: f64,
     pub context_misses: u64,
+    pub watchdog_trips: u64,
     pub data_packet_hops: u64,
     pub control_packet_hops: u64,
     pub traffic: BTreeMap<String, TrafficSummary>,
     pub worst_port: WorstPort,
     /// The largest first, and 100 at most. `ports.csv` has all.
     pub drop_sites: Vec<Drops>,
+    /// The worst first, and 20 at most.
+    pub pause_roots: Vec<super::PauseRoot>,
     pub findings: Vec<Finding>,
     pub parts: Parts,
     pub assumed_figures: Vec<FigureUsed>,
@@ -132,6 +135,8 @@ pub(super) fn cause_word(cause: DropCause) -> &'static str {
         DropCause::LinkLoss => "link-loss",
         DropCause::ReceiveBuffer => "receive-buffer",
         DropCause::HeadOfQueue => "head-of-queue",
+        DropCause::LinkDown => "link-down",
+        DropCause::Watchdog => "watchdog",
     }
 }
 
@@ -180,6 +185,7 @@ impl Run {
             timeouts: over_flows(|flow| flow.timeouts),
             cpu_cores,
             context_misses: self.context_misses(),
+            watchdog_trips: over_ports(|port| port.totals.watchdog_trips),
             data_packet_hops: over_ports(|port| port.totals.link.data_frames),
             control_packet_hops: over_ports(|port| port.totals.link.control_frames),
             traffic: traffic.collect(),
@@ -189,6 +195,7 @@ impl Run {
                 peak_queue_bytes: worst.totals.peak_queue.into(),
                 drops: worst.totals.link.drops,
             },
+            pause_roots: self.pause_roots(),
             drop_sites: self.drop_sites(),
             findings: design
                 .findings

@@ -127,6 +127,8 @@ fn cause(run: &Run, port: PortResult) -> String {
                 "its host took packets more slowly than they came, and its buffer filled".into()
             }
             DropCause::HeadOfQueue => "it could send nothing for the head-of-queue lifetime".into(),
+            DropCause::LinkDown => "its link was down".into(),
+            DropCause::Watchdog => "its watchdog found it paused for too long".into(),
             DropCause::LinkLoss => "its link loses frames".into(),
         };
         return format!("it dropped {} of priority {}, because {why}", counted(drop.frames, "frame"), drop.priority);

@@ -9,9 +9,10 @@ use policies::Channel;
 use queues::Queues;
 
 use crate::engine::{Agenda, Cause, Event};
-use crate::link::{LaneProfile, Link, blocks};
+use crate::link::{LaneProfile, Link, ROOT_REACH, blocks};
 use crate::packet::{Packet, flag};
 use crate::probes::{DropCause, QueueMeter, QueueReading};
+use crate::routes::Router;
 use crate::setup::{Classifier, PRIORITIES, World};
 use crate::units::Time;
 
@@ -37,6 +38,7 @@ struct Port<'w> {
 pub(crate) struct CreditSwitch<'w> {
     world: &'w World,
     id: u32,
+    router: Router<'w>,
     cut_through: bool,
     ports: Vec<Port<'w>>,
     /// Up to the highest that any packet can have.
@@ -64,6 +66,7 @@ impl<'w> CreditSwitch<'w> {
         CreditSwitch {
             world,
             id,
+            router: Router::new(world, &world.routes, id),
             cut_through,
             ports,
             lanes,
@@ -82,6 +85,20 @@ impl<'w> CreditSwitch<'w> {
                 self.ports[index as usize].link.on_credit(event);
                 self.wake_if_ready(now, index, agenda);
             }
+            Cause::Root => {
+                let reach = self.ports[index as usize].link.on_root(event);
+                for input in 0..self.ports.len() {
+                    let link = &mut self.ports[input].link;
+                    if *link.waits_for() == Some(index) && (0..self.lanes as u8).any(|lane| link.is_filling(lane)) {
+                        self.tell_root(now, input as u32, index, reach, agenda);
+                    }
+                }
+            }
+            Cause::Fault => {
+                let condition = self.world.condition(self.id, now);
+                self.router = Router::new(self.world, condition.routes, self.id);
+                condition.schedule_next(self.id, agenda);
+            }
             _ => self.on_head_timer(now, index as usize, agenda),
         }
     }
@@ -94,7 +111,7 @@ impl<'w> CreditSwitch<'w> {
     #[inline]
     fn on_packet(&mut self, event: &Event, agenda: &mut impl Agenda) {
         let (now, input, packet) = (event.time, event.index, event.packet);
-        let output = self.world.egress_port(self.id, &packet);
+        let output = self.router.egress_port(&packet);
         let (from, to) = (&self.ports[input as usize].link, &self.ports[output as usize].link);
         if self.cut_through && from.stores_before(to, event, agenda) {
             return;
@@ -118,6 +135,19 @@ impl<'w> CreditSwitch<'w> {
         self.queues.push(input, index, packet);
         self.arm_head_timer(index, agenda);
         self.wake_if_ready(now, output, agenda);
+        if self.ports[input as usize].link.is_filling(lane) {
+            let awaited = self.queues.longest_of(input).map_or(output, |channel| channel / self.lanes as u32);
+            self.tell_root(now, input, awaited, ROOT_REACH, agenda);
+        }
+    }
+
+    #[inline]
+    fn tell_root(&mut self, now: Time, input: u32, awaited: u32, reach: u32, agenda: &mut impl Agenda) {
+        let port = &self.ports[awaited as usize];
+        let root = port.link.root_of_backlog(now, port.meter.bytes());
+        let link = &mut self.ports[input as usize].link;
+        *link.waits_for() = Some(awaited);
+        link.tell_root(now, root, reach, agenda);
     }
 
     #[inline]

@@ -60,6 +60,15 @@ impl Queues {
         Some((packet, queue.input))
     }
 
+    /// The channel for which most of this input's packets wait.
+    #[inline]
+    pub fn longest_of(&self, input: u32) -> Option<u32> {
+        self.of_input[input as usize]
+            .iter()
+            .max_by_key(|own| self.queues[own.1 as usize].packets.len())
+            .map(|own| own.0)
+    }
+
     pub fn waiting(&self, channel: usize) -> impl Iterator<Item = (&Packet, u32)> {
         let queues = self.turns[channel].iter().map(|number| &self.queues[*number as usize]);
         queues.flat_map(|queue| queue.packets.iter().map(|packet| (packet, queue.input)))

@@ -12,6 +12,11 @@ pub(crate) enum Cause {
     PauseExpiry = 0x01,
     /// InfiniBand's flow-control packet. `endpoint` is the lane, and `sequence` its new limit.
     Credit = 0x02,
+    /// Names the root of the pauses or stalls on this link.
+    Root = 0x03,
+    /// A fault starts or ends, or the routes change.
+    Fault = 0x04,
+    Watchdog = 0x05,
     Frame = 0x10,
     /// The tail of a frame that a cut-through switch had to store.
     FrameTail = 0x11,

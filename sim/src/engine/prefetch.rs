@@ -28,8 +28,10 @@ impl Node<'_> {
     /// What the node itself points to.
     #[inline]
     pub(super) fn prefetch_ports(&self) {
-        if let Node::Switch(switch) = self {
-            switch.prefetch_ports();
+        match self {
+            Node::Host(host) => host.prefetch_ports(),
+            Node::Switch(switch) => switch.prefetch_ports(),
+            Node::CreditSwitch(_) => {}
         }
     }
 

@@ -99,6 +99,11 @@ impl CreditReceiver {
         (index, lane.advertised)
     }
 
+    #[inline]
+    pub fn is_filling(&self, lane: u8) -> bool {
+        self.lanes[usize::from(lane) % PRIORITIES].held * 2 > self.buffer
+    }
+
     /// The bytes in the fullest lane, and the bytes that a lane can hold.
     pub fn fullest(&self) -> (u32, u32) {
         (self.lanes.iter().map(|lane| lane.held).max().unwrap_or(0) * BLOCK_BYTES, self.buffer * BLOCK_BYTES)

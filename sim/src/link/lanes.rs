@@ -93,6 +93,12 @@ impl Link {
         agenda.schedule(Event { time, node: self.peer, index: self.peer_port, cause: Cause::Credit, packet });
     }
 
+    /// Whether this lane's buffer is over half full, so that a stall of the peer would be this end's doing.
+    #[inline]
+    pub fn is_filling(&self, lane: u8) -> bool {
+        self.rare.lanes.as_ref().is_some_and(|lanes| lanes.receiver.is_filling(lane))
+    }
+
     /// The bytes in the fullest lane's buffer, and its size.
     pub fn fullest_lane(&self) -> Option<(u32, u32)> {
         Some(self.rare.lanes.as_ref()?.receiver.fullest())

@@ -2,22 +2,30 @@
 
 mod arbiter;
 mod credit;
+mod interference;
 mod lanes;
 mod loss;
 mod pause;
+mod roots;
 mod scheduler;
+mod watchdog;
 
 pub use arbiter::Arbitration;
 pub use credit::{BLOCK_BYTES, blocks};
 pub use lanes::LaneProfile;
 pub use loss::{Loss, LossPattern};
 pub use pause::{PauseTiming, QUANTUM_BYTES};
+pub(crate) use roots::ROOT_REACH;
+pub use roots::{Hold, Root};
 pub(crate) use scheduler::Scheduler;
 pub use scheduler::Weights;
+pub use watchdog::{Trip, WatchdogAction, WatchdogRules};
 
 use lanes::Lanes;
 use loss::LossProcess;
 use pause::{PauseReceiver, PauseSender};
+use roots::Tracer;
+use watchdog::Watchdog;
 
 use crate::engine::{Agenda, Cause, Event, prefetch};
 use crate::packet::{Kind, Packet};
@@ -44,7 +52,8 @@ pub(crate) struct Link {
     pub signal_due: bool,
     /// Whether it has credits in place of pauses.
     pub credited: bool,
-    lossy: bool,
+    /// Whether a frame may be lost or discarded.
+    intercepts: bool,
     peer_cuts_through: bool,
     gap: u16,
     rare: Box<Rare>,
@@ -63,6 +72,9 @@ struct Rare {
     drops: Vec<DropCount>,
     scheduler: Scheduler,
     lanes: Option<Box<Lanes>>,
+    watchdog: Option<Box<Watchdog>>,
+    pfc_off: bool,
+    tracer: Tracer,
 }
 
 impl Link {
@@ -86,7 +98,7 @@ impl Link {
             paused: 0,
             signal_due: false,
             credited: lanes.is_some(),
-            lossy: !spec.losses.is_empty(),
+            intercepts: !spec.losses.is_empty(),
             peer_cuts_through,
             gap: world.framing.gap,
             rare: Box::new(Rare {
@@ -100,6 +112,9 @@ impl Link {
                 drops: Vec::new(),
                 scheduler: Scheduler::new(ours.weights),
                 lanes,
+                watchdog: ours.watchdog.map(|rules| Box::new(Watchdog::new(rules))),
+                pfc_off: false,
+                tracer: Tracer::default(),
             }),
         }
     }
@@ -116,7 +131,7 @@ impl Link {
         self.busy_until = now + self.byte_time.of(wire);
         self.wire_bytes += u64::from(wire);
         self.frames[usize::from(packet.kind.is_data())] += 1;
-        if self.lossy && self.loses(now, wire, priority) {
+        if self.intercepts && self.intercept(now, &packet, priority) {
             return;
         }
         // A lost packet costs no credit: on a real link, the next flow-control packet tells the peer of it.
@@ -146,15 +161,6 @@ impl Link {
         stores
     }
 
-    #[cold]
-    fn loses(&mut self, now: Time, wire: u32, priority: u8) -> bool {
-        let lost = self.rare.loss.as_mut().is_some_and(|loss| loss.strikes(now, wire));
-        if lost {
-            self.count_drop(DropCause::LinkLoss, priority);
-        }
-        lost
-    }
-
     /// Chooses among the priorities in the non-empty mask `ready`.
     #[inline]
     pub fn choose(&mut self, ready: u8) -> u8 {
@@ -179,7 +185,7 @@ impl Link {
 
     /// Sets which priorities the peer should hold back. The owner must then wake the port if `signal_due` is set.
     pub fn request_pause(&mut self, now: Time, priorities: u8) {
-        self.signal_due = self.rare.sender.request(now, priorities);
+        self.signal_due = self.rare.sender.request(now, if self.rare.pfc_off { 0 } else { priorities });
     }
 
     /// Starts the waiting pause frame or flow-control packet on the idle link.
@@ -204,7 +210,7 @@ impl Link {
         self.busy_until = now + self.byte_time.of(wire);
         self.wire_bytes += u64::from(wire);
         // Nothing would ever repair the loss of a frame that is neither refreshed nor timed.
-        if self.lossy && signal.hold.is_some() && self.loses(now, wire, 0) {
+        if self.intercepts && signal.hold.is_some() && self.loses(now, wire, 0) {
             return;
         }
         let time = self.busy_until + self.rare.pause_delay;
@@ -243,6 +249,11 @@ impl Link {
             Some(drop) => drop.frames += 1,
             None => self.rare.drops.push(DropCount { cause, priority, frames: 1 }),
         }
+    }
+
+    #[inline]
+    pub fn frames_sent(&self) -> u64 {
+        self.frames[0] + self.frames[1]
     }
 
     pub fn drops(&self) -> &[DropCount] {

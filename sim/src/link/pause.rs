@@ -94,7 +94,12 @@ impl PauseSender {
 
 pub(super) struct PauseReceiver {
     obeyed: u8,
-    paused: u8,
+    /// What the peer asks for, and what of that a watchdog or a fault overrules.
+    asked: u8,
+    ignored: u8,
+    /// Since the last poll: the priorities that were ever asked for, and those that always were.
+    ever: u8,
+    always: u8,
     since: Time,
     expires: Time,
     timer_pending: bool,
@@ -103,25 +108,35 @@ pub(super) struct PauseReceiver {
 
 impl PauseReceiver {
     pub fn new(obeyed: u8) -> PauseReceiver {
+        let (since, expires) = (Time::ZERO, Time::NEVER);
         PauseReceiver {
             obeyed,
-            paused: 0,
-            since: Time::ZERO,
-            expires: Time::NEVER,
+            asked: 0,
+            ignored: 0,
+            ever: 0,
+            always: 0,
+            since,
+            expires,
             timer_pending: false,
             total: Span::ZERO,
         }
     }
 
     pub fn paused(&self) -> u8 {
-        self.paused
+        self.asked & !self.ignored
+    }
+
+    fn change(&mut self, now: Time, asked: u8, ignored: u8) {
+        if self.paused() | asked & !ignored != 0 {
+            (self.total, self.since) = (self.time_paused(now), now);
+        }
+        (self.asked, self.ignored) = (asked, ignored);
     }
 
     pub fn on_frame(&mut self, now: Time, priorities: u8, until: Time) -> Option<Time> {
-        self.total = self.time_paused(now);
-        self.since = now;
-        self.paused = priorities & self.obeyed;
-        self.expires = if self.paused == 0 { Time::NEVER } else { until };
+        self.change(now, priorities & self.obeyed, self.ignored);
+        (self.ever, self.always) = (self.ever | self.asked, self.always & self.asked);
+        self.expires = if self.asked == 0 { Time::NEVER } else { until };
         arm(&mut self.timer_pending, self.expires)
     }
 
@@ -130,9 +145,22 @@ impl PauseReceiver {
         if self.expires <= now { self.on_frame(now, 0, now) } else { arm(&mut self.timer_pending, self.expires) }
     }
 
+    pub fn ignore(&mut self, now: Time, priorities: u8) {
+        self.change(now, self.asked, priorities);
+    }
+
+    /// The priorities asked for throughout the time since the last call, and at any moment of it.
+    pub fn poll(&mut self) -> (u8, u8) {
+        (std::mem::replace(&mut self.always, self.asked), std::mem::replace(&mut self.ever, self.asked))
+    }
+
+    pub fn last_paused(&self, now: Time) -> Time {
+        if self.paused() == 0 { self.since } else { now }
+    }
+
     /// Time for which at least one priority was paused.
     pub fn time_paused(&self, now: Time) -> Span {
-        if self.paused == 0 { self.total } else { self.total + now.since(self.since) }
+        if self.paused() == 0 { self.total } else { self.total + now.since(self.since) }
     }
 }
 

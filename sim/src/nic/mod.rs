@@ -2,6 +2,7 @@
 
 mod context_cache;
 mod host_path;
+mod intake;
 mod pipeline;
 mod port;
 mod program;
@@ -9,6 +10,7 @@ mod queue_pair;
 mod receive;
 mod receive_buffer;
 mod socket;
+mod upsets;
 
 pub use context_cache::Contexts;
 pub use host_path::{HostPath, Launch, Pcie};
@@ -21,10 +23,11 @@ use port::{Port, Turn};
 use program::Command;
 use queue_pair::QueuePair;
 
-use crate::engine::{Agenda, Cause, Event};
+use crate::engine::{Agenda, Cause, Event, prefetch, prefetch_all};
 use crate::link::Link;
 use crate::packet::{Packet, flag};
 use crate::probes::EndpointTotals;
+use crate::routes::Routes;
 use crate::setup::World;
 use crate::transport::{Message, Responder, Timeout};
 use crate::units::{Span, Time};
@@ -37,6 +40,8 @@ pub struct NicProfile {
     pub latency: Span,
     /// `None` if the host adds no delay and sets no limit.
     pub path: Option<Arc<HostPath>>,
+    /// A NIC whose host has been stalled for this long stops pausing.
+    pub stall_timeout: Option<Span>,
 }
 
 /// A queue pair takes memory only from its first use until its last message ends.
@@ -68,6 +73,8 @@ pub(crate) struct Host<'w> {
     pipeline: Option<Box<Pipeline<'w>>>,
     /// When each core that runs the kernel's TCP is next free.
     cores: Vec<Time>,
+    routes: &'w Routes,
+    stall_timeout: Option<Span>,
     programs: Vec<Box<dyn Program>>,
     verbs: Verbs,
     running: usize,
@@ -91,9 +98,12 @@ impl<'w> Host<'w> {
             arrivals: Vec::new(),
             pipeline: profile
                 .path
-                .as_ref()
+                .as_deref()
+                .or(world.incidents_at(id).first().map(|_| &HostPath::IDEAL))
                 .map(|path| Box::new(Pipeline::new(world, id, path, programs.len(), end - first))),
             cores: Vec::new(),
+            routes: &world.routes,
+            stall_timeout: profile.stall_timeout,
             running: programs.len(),
             programs,
             verbs: Verbs::default(),
@@ -130,7 +140,9 @@ impl<'w> Host<'w> {
                 self.ports[index as usize].link.on_credit(event);
                 self.ports[index as usize].wake_if_ready(now, agenda);
             }
-            Cause::HeadOfQueue => unreachable!("only a switch sets this timer"),
+            Cause::Root => _ = self.ports[index as usize].link.on_root(event),
+            Cause::Fault => self.on_fault(now, agenda),
+            Cause::HeadOfQueue | Cause::Watchdog => unreachable!("only a switch sets this timer"),
             Cause::PauseFrame | Cause::PauseExpiry | Cause::PauseRefresh => {
                 let port = &mut self.ports[index as usize];
                 port.link.on_flow_control(event, agenda);
@@ -174,6 +186,9 @@ impl<'w> Host<'w> {
             Some(old) => *old = pair,
             None => self.pairs.push(pair),
         }
+        if self.ports.len() > 1 {
+            self.choose_port(slot);
+        }
         self.entry(endpoint).0 = Residence::Open { slot };
         slot
     }
@@ -206,10 +221,13 @@ impl<'w> Host<'w> {
             let Some((turn, priority, eligible)) = port.next_turn(now, &mut self.pairs) else { break };
             let (packet, slot) = match turn {
                 Turn::Reply(packet) => (packet, None),
-                Turn::Pair(slot) if self.pairs[slot as usize].may_send(now) => {
+                Turn::Pair(slot)
+                    if self.pairs[slot as usize].may_send(now) && self.pairs[slot as usize].port == index =>
+                {
                     (self.pairs[slot as usize].next_packet(now), Some(slot))
                 }
                 // An ACK or a failure has taken away what it was waiting to send, or a NAK has told it to wait.
+                // Or the routes have moved it to another port.
                 Turn::Pair(slot) => {
                     self.pairs[slot as usize].scheduled = false;
                     self.review(now, slot, agenda);
@@ -331,6 +349,19 @@ impl<'w> Host<'w> {
             agenda.schedule(Event::timer(now, self.id, Cause::Flush, endpoint));
         }
         self.review(now, slot, agenda);
+    }
+
+    /// Fetches what most events touch. Of many queue pairs, few would be touched.
+    #[inline]
+    pub fn prefetch_ports(&self) {
+        prefetch_all(&*self.ports);
+        prefetch(self.delivered.as_ptr());
+        if self.pairs.len() <= 4 {
+            prefetch_all(&*self.pairs);
+        }
+        if self.endpoints.len() <= 8 {
+            prefetch_all(&*self.endpoints);
+        }
     }
 
     pub fn link(&self, port: u32) -> &Link {

@@ -8,10 +8,10 @@ use std::collections::BinaryHeap;
 
 use super::context_cache::ContextCache;
 use super::receive_buffer::ReceiveBuffer;
+use super::upsets::Health;
 use super::{Host, HostPath};
 use crate::engine::{Agenda, Cause, Event};
-use crate::packet::{Kind, Packet};
-use crate::probes::DropCause;
+use crate::packet::Packet;
 use crate::setup::World;
 use crate::transport::{Message, Operation};
 use crate::units::{Span, Time};
@@ -44,12 +44,14 @@ pub(super) struct Pipeline<'w> {
     /// When each is due, its place among equals, and its endpoint.
     errands: BinaryHeap<Reverse<(Time, u64, u32, Errand)>>,
     errands_made: u64,
-    buffer: ReceiveBuffer,
-    contexts: Option<ContextCache>,
+    pub buffer: ReceiveBuffer,
+    pub health: Health,
+    pub drain_pending: bool,
+    pub contexts: Option<ContextCache>,
     /// When PCIe towards the host is next free.
-    store_free_at: Time,
+    pub store_free_at: Time,
     /// When all that has been received has passed through the NIC.
-    staged_at: Time,
+    pub staged_at: Time,
 }
 
 impl<'w> Pipeline<'w> {
@@ -63,6 +65,8 @@ impl<'w> Pipeline<'w> {
             errands: BinaryHeap::new(),
             errands_made: 0,
             buffer: ReceiveBuffer::new(path.receive_buffer.filter(|_| !credited), headrooms),
+            drain_pending: false,
+            health: Health::default(),
             contexts: path.contexts.and_then(|limits| ContextCache::new(limits, endpoints)),
             store_free_at: Time::ZERO,
             staged_at: Time::ZERO,
@@ -84,8 +88,14 @@ impl<'w> Pipeline<'w> {
     }
 
     #[inline]
-    fn occupy_pcie(&mut self, now: Time, time: Span) {
+    pub fn occupy_pcie(&mut self, now: Time, time: Span) {
         self.store_free_at = self.store_free_at.max(now) + time;
+    }
+
+    pub fn drain_when_free(&mut self, now: Time, host: u32, agenda: &mut impl Agenda) {
+        if !std::mem::replace(&mut self.drain_pending, true) {
+            agenda.schedule(Event::timer(self.store_free_at.max(now), host, Cause::Drain, 0));
+        }
     }
 
     fn send_off(&mut self, due: Time, host: u32, endpoint: u32, errand: Errand, agenda: &mut impl Agenda) {
@@ -189,7 +199,7 @@ impl Host<'_> {
 
     /// How long the NIC is held up for want of this connection's state. It keeps none for the kernel's.
     #[inline(never)]
-    fn fetch_context(&mut self, endpoint: u32) -> Span {
+    pub(super) fn fetch_context(&mut self, endpoint: u32) -> Span {
         let (own, offloaded) = (endpoint - self.first_endpoint, self.world.connection(endpoint).stack().is_none());
         let cache = self.pipeline.as_mut().and_then(|pipeline| pipeline.contexts.as_mut()).filter(|_| offloaded);
         let Some(stall) = cache.and_then(|cache| cache.misses(own).then_some(cache.limits.miss)) else {
@@ -198,62 +208,5 @@ impl Host<'_> {
         let misses = &mut self.entry(endpoint).1.context_misses;
         *misses = misses.saturating_add(1);
         stall
-    }
-
-    /// Whether the host can take this packet now. If not, it waits in the receive buffer or is dropped.
-    #[inline]
-    pub(super) fn takes_at_once(&mut self, now: Time, port: u32, packet: &Packet, agenda: &mut impl Agenda) -> bool {
-        let Some(pipeline) = &mut self.pipeline else { return true };
-        if !packet.kind.is_data() && packet.kind != Kind::ReadRequest {
-            return true;
-        }
-        if pipeline.buffer.is_empty() && pipeline.store_free_at <= now {
-            self.store(now, packet);
-            return true;
-        }
-        let (profile, was_empty) = (self.world.profile_of(self.world.port(self.id, port)), pipeline.buffer.is_empty());
-        let priority = profile.classifier.priority(packet.marking);
-        let protected = if profile.global_pause { profile.lossless } else { profile.lossless & 1 << priority };
-        let admission = pipeline.buffer.push(port, *packet, protected);
-        if admission.admitted && was_empty {
-            agenda.schedule(Event::timer(pipeline.store_free_at, self.id, Cause::Drain, 0));
-        }
-        let port = &mut self.ports[port as usize];
-        if !admission.admitted {
-            port.link.count_drop(DropCause::ReceiveBuffer, priority);
-        }
-        if let Some(priorities) = admission.pausing {
-            port.link.request_pause(now, priorities);
-            port.wake_if_ready(now, agenda);
-        }
-        false
-    }
-
-    #[inline]
-    fn store(&mut self, now: Time, packet: &Packet) {
-        let Some(pipeline) = &mut self.pipeline else { return };
-        let ordered = pipeline.path.ordered_store.is_some() && self.world.connection(packet.endpoint).ordered_writes;
-        pipeline.occupy_pcie(now, pipeline.path.store_time(packet.payload(), ordered));
-        pipeline.staged_at = pipeline.staged_at.max(now + pipeline.path.staging_time(packet.payload()));
-        if pipeline.contexts.is_some() {
-            let stall = self.fetch_context(packet.endpoint);
-            self.pipeline.iter_mut().for_each(|pipeline| pipeline.occupy_pcie(now, stall));
-        }
-    }
-
-    pub(super) fn on_drain(&mut self, now: Time, agenda: &mut impl Agenda) {
-        while let Some(pipeline) = self.pipeline.as_mut().filter(|pipeline| !pipeline.buffer.is_empty()) {
-            if pipeline.store_free_at > now {
-                return agenda.schedule(Event::timer(pipeline.store_free_at, self.id, Cause::Drain, 0));
-            }
-            let Some((packet, port, resumes)) = pipeline.buffer.pop() else { return };
-            if resumes {
-                self.ports[port as usize].link.request_pause(now, 0);
-                self.ports[port as usize].wake_if_ready(now, agenda);
-            }
-            self.ports[port as usize].note_taken(now, &packet, agenda);
-            self.store(now, &packet);
-            self.on_frame(now, &packet, agenda);
-        }
     }
 }

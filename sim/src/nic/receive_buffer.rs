@@ -6,6 +6,8 @@ use crate::packet::Packet;
 
 /// A port resumes this far below its pause level, or at three quarters of that level if that is higher.
 const RESUME_OFFSET: u32 = 16 << 10;
+/// A buffer with no limit never drops, and still passes a slow host's pace on to the fabric.
+const UNLIMITED_PAUSES_AT: u32 = 256 << 10;
 
 #[derive(Clone, Copy)]
 struct Level {
@@ -31,10 +33,15 @@ pub(super) struct Admission {
 impl ReceiveBuffer {
     /// Each port pauses when only its headroom is left, but fills a quarter of its buffer first.
     pub fn new(capacity: Option<u32>, headrooms: impl Iterator<Item = u32>) -> ReceiveBuffer {
-        let capacity = capacity.unwrap_or(u32::MAX / 2);
-        let level =
-            |headroom| Level { bytes: 0, pause_at: capacity.saturating_sub(headroom).max(capacity / 4), pausing: 0 };
-        ReceiveBuffer { capacity, ports: headrooms.map(level).collect(), waiting: VecDeque::new() }
+        let pause_at =
+            |headroom| capacity.map_or(UNLIMITED_PAUSES_AT, |bytes| bytes.saturating_sub(headroom).max(bytes / 4));
+        let ports = headrooms.map(|headroom| Level { bytes: 0, pause_at: pause_at(headroom), pausing: 0 }).collect();
+        ReceiveBuffer { capacity: capacity.unwrap_or(u32::MAX / 2), ports, waiting: VecDeque::new() }
+    }
+
+    /// The mask of priorities that a port's level calls for pausing.
+    pub fn pausing(&self, port: u32) -> u8 {
+        self.ports[port as usize].pausing
     }
 
     #[inline]

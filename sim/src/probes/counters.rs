@@ -1,5 +1,6 @@
 //! Running totals that devices keep.
 
+use crate::link::{Hold, Trip};
 use crate::units::{Span, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,6 +18,9 @@ pub enum DropCause {
     ReceiveBuffer,
     /// An InfiniBand lane could send nothing for its head-of-queue lifetime.
     HeadOfQueue,
+    LinkDown,
+    /// The PFC watchdog was discarding its priority.
+    Watchdog,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +51,11 @@ pub struct PortTotals {
     pub marks: u64,
     pub drops: Vec<DropCount>,
     pub peak_headroom: u32,
+    /// The time for which it was held back, root by root.
+    pub holds: Vec<Hold>,
+    pub watchdog_trips: u64,
+    /// The first of them.
+    pub trips: Vec<Trip>,
     /// These three leave out the warm-up.
     pub wire_bytes_measured: u64,
     pub peak_queue: u32,
@@ -98,6 +107,10 @@ impl QueueMeter {
     pub fn remove(&mut self, now: Time, bytes: u32) {
         self.byte_picos = self.byte_picos.wrapping_add(u128::from(now.0) * u128::from(bytes));
         self.bytes -= bytes;
+    }
+
+    pub fn bytes(&self) -> u32 {
+        self.bytes
     }
 
     pub fn read(&mut self, now: Time) -> QueueReading {

@@ -7,6 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::engine::Engine;
+use crate::faults::Effect;
+use crate::link::{LossPattern, WatchdogAction};
 use crate::setup::World;
 use crate::units::Time;
 
@@ -23,7 +25,51 @@ pub struct Deadlock {
     pub cycle: Vec<BlockedQueue>,
 }
 
-pub(crate) fn find_deadlock<'w>(engine: &impl Engine<'w>, world: &World, now: Time) -> Option<Deadlock> {
+impl Deadlock {
+    /// Whether a watchdog, or a fault that is still to come, will set some port of the cycle going again.
+    pub(crate) fn will_be_broken(&self, world: &World, now: Time) -> bool {
+        self.cycle.iter().any(|queue| {
+            let spec = world.port(queue.node, queue.port);
+            let profile = world.profile_of(spec);
+            let goes_down = spec.losses.iter().any(|loss| loss.pattern == LossPattern::Down && loss.from >= now);
+            let ends = [(queue.node, queue.port), (spec.peer, spec.peer_port)];
+            let loses_pfc = ends.iter().any(|&(node, port)| {
+                world
+                    .incidents_at(node)
+                    .iter()
+                    .any(|incident| incident.effect == Effect::PfcOff(port) && incident.from >= now)
+            });
+            goes_down || loses_pfc || profile.watchdog.is_some_and(|rules| rules.action != WatchdogAction::Alert)
+        })
+    }
+}
+
+/// Looks for deadlocks, but not again and again while nothing moves, so that a stalled fabric costs next to nothing.
+#[derive(Default)]
+pub(crate) struct Lookout {
+    frames: u64,
+    /// Looks in a row that found no frame sent since the one before.
+    still: u32,
+    last: Option<Deadlock>,
+}
+
+impl Lookout {
+    pub fn look<'w>(&mut self, engine: &impl Engine<'w>, world: &World, now: Time, is_last: bool) -> Option<Deadlock> {
+        let sent_by = |node: u32| {
+            (0..world.nodes[node as usize].ports.len() as u32)
+                .map(move |port| engine.node(node).link(port).frames_sent())
+        };
+        let frames = (world.host_count() as u32..world.nodes.len() as u32).flat_map(sent_by).sum();
+        self.still = if std::mem::replace(&mut self.frames, frames) == frames { self.still + 1 } else { 0 };
+        // A pause takes a while to count as firm, so a still fabric is looked at ever more seldom, and not just once.
+        if is_last || self.still == 0 || self.still.is_power_of_two() {
+            self.last = find_deadlock(engine, world, now);
+        }
+        self.last.clone()
+    }
+}
+
+fn find_deadlock<'w>(engine: &impl Engine<'w>, world: &World, now: Time) -> Option<Deadlock> {
     // For each queue, the account that holds it back and the bytes in that account.
     let mut held_by = BTreeMap::new();
     for node in world.host_count() as u32..world.nodes.len() as u32 {

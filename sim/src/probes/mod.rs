@@ -7,7 +7,7 @@ mod series;
 
 pub use counters::{DropCause, DropCount, EndpointTotals, LinkCounters, PortTotals};
 pub(crate) use counters::{QueueMeter, QueueReading};
-pub(crate) use deadlock::find_deadlock;
+pub(crate) use deadlock::Lookout;
 pub use deadlock::{BlockedQueue, Deadlock};
 pub(crate) use sampler::Sampler;
 pub use series::{Bin, Series, Track, WatchedPort};

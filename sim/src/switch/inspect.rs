@@ -39,7 +39,7 @@ impl Switch<'_> {
         Some((fullest, self.ledger.slice_of(port as usize).pause_threshold(&profile.ingress)))
     }
 
-    fn held_by(&self, lane: usize) -> u32 {
+    pub(super) fn held_by(&self, lane: usize) -> u32 {
         let account = self.ledger.account(lane);
         account.held + account.headroom
     }

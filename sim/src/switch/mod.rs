@@ -11,6 +11,7 @@ mod port;
 mod queues;
 #[cfg(test)]
 mod tests;
+mod upsets;
 
 pub use buffer::{Alpha, BufferProfile, EgressLimit, IngressLimits, Threshold};
 pub use marking::Red;
@@ -22,6 +23,7 @@ use queues::{Queue, Slab};
 
 use crate::engine::{Agenda, Cause, Event};
 use crate::packet::Packet;
+use crate::probes::DropCause;
 use crate::random::{Purpose, Stream, stream};
 use crate::routes::Router;
 use crate::setup::{PRIORITIES, SwitchProfile, World};
@@ -48,6 +50,7 @@ impl Lanes {
 }
 
 pub(crate) struct Switch<'w> {
+    world: &'w World,
     id: u32,
     router: Router<'w>,
     cells: Cells,
@@ -74,8 +77,9 @@ impl<'w> Switch<'w> {
         let limits = lane_ports.clone().map(|port| (port, &ports[port as usize].profile.ingress));
         let mut slab = Slab::default();
         Switch {
+            world,
             id,
-            router: Router::new(world, id),
+            router: Router::new(world, &world.routes, id),
             cells: Cells::of_size(profile.buffer.cell),
             cut_through: profile.cut_through,
             release_at_start: profile.release_at_start,
@@ -95,10 +99,7 @@ impl<'w> Switch<'w> {
         match event.cause {
             Cause::Transmit => self.on_transmit(event.time, event.index, agenda),
             Cause::Frame | Cause::FrameTail => self.on_frame(event, agenda),
-            _ => {
-                self.ports[event.index as usize].link.on_flow_control(event, agenda);
-                self.wake_if_ready(event.time, event.index, agenda);
-            }
+            _ => self.on_rare_event(event, agenda),
         }
     }
 
@@ -109,16 +110,16 @@ impl<'w> Switch<'w> {
         if self.cut_through && self.link(ingress).stores_before(self.link(egress), event, agenda) {
             return;
         }
-        let profile = self.ports[ingress as usize].profile;
+        let Port { profile, lossless, .. } = self.ports[ingress as usize];
         let priority = profile.classifier.priority(packet.marking);
         let bytes = self.cells.footprint(packet.length);
-        let admitted = if profile.lossless >> priority & 1 != 0 {
+        let admitted = if lossless >> priority & 1 != 0 {
             let group = if profile.global_pause { self.global_group } else { priority };
             let charge = self.ledger.charge(self.lanes.of(ingress, group), bytes);
             let fits = self.ledger.admit_below_threshold(charge, &profile.ingress);
-            (fits || self.admit_near_threshold(now, charge, priority, agenda)).then_some(charge)
+            (fits || self.admit_near_threshold(now, charge, egress, priority, agenda)).then_some(charge)
         } else {
-            self.admit_lossy(now, egress, priority, bytes)
+            self.admit_lossy(now, ingress, egress, priority, bytes)
         };
         let Some(charge) = admitted else { return };
         let port = &mut self.ports[egress as usize];
@@ -144,7 +145,14 @@ impl<'w> Switch<'w> {
     }
 
     #[inline(never)]
-    fn admit_near_threshold(&mut self, now: Time, charge: Charge, priority: u8, agenda: &mut impl Agenda) -> bool {
+    fn admit_near_threshold(
+        &mut self,
+        now: Time,
+        charge: Charge,
+        egress: u32,
+        priority: u8,
+        agenda: &mut impl Agenda,
+    ) -> bool {
         let (lane, limits) = self.payer(charge);
         self.settle(now);
         if self.ledger.admit_below_threshold(charge, limits) {
@@ -157,6 +165,7 @@ impl<'w> Switch<'w> {
         let admitted = admitted.map_err(|cause| ingress.link.count_drop(cause, priority)).is_ok();
         // Only a departure from the account lifts its pause, so an empty one must not start any.
         if !self.ledger.is_pausing(charge) && held + headroom > 0 {
+            self.trace_pause(now, charge, egress, priority, agenda);
             self.set_pausing(now, charge, true, agenda);
             for &index in &self.unsettled {
                 let port = &mut self.ports[index as usize];
@@ -168,7 +177,11 @@ impl<'w> Switch<'w> {
         admitted
     }
 
-    fn admit_lossy(&mut self, now: Time, egress: u32, priority: u8, bytes: u32) -> Option<Charge> {
+    fn admit_lossy(&mut self, now: Time, ingress: u32, egress: u32, priority: u8, bytes: u32) -> Option<Charge> {
+        if self.ports[ingress as usize].link.discarding() >> priority & 1 != 0 {
+            self.ports[ingress as usize].link.count_drop(DropCause::Watchdog, priority);
+            return None;
+        }
         let lane = self.lanes.of(egress, priority);
         let (queued, limit) = (self.queues[lane].bytes, self.ports[egress as usize].profile.egress);
         let admitted = self.ledger.admit_lossy(lane, queued, limit, bytes).or_else(|_| {
@@ -247,8 +260,7 @@ impl<'w> Switch<'w> {
         let (index, group) = self.lanes.owner(self.payer(charge).0);
         let port = &mut self.ports[index as usize];
         port.pausing = port.pausing & !(1 << group) | u8::from(pausing) << group;
-        let priorities = if port.profile.global_pause && pausing { u8::MAX } else { port.pausing };
-        port.link.request_pause(now, priorities);
+        port.restate_pause(now);
         self.wake_if_ready(now, index, agenda);
     }
 

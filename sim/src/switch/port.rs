@@ -21,6 +21,8 @@ pub(super) struct Port<'w> {
     pub backlog: u8,
     /// The mask of ingress accounts that are pausing the peer.
     pub pausing: u8,
+    /// The profile's mask, less what a fault or the watchdog has taken from it.
+    pub lossless: u8,
     pub wake_pending: bool,
     pub unsettled: bool,
 }
@@ -42,6 +44,7 @@ impl<'w> Port<'w> {
             peak_headroom: 0,
             backlog: 0,
             pausing: 0,
+            lossless: world.profile_of(world.port(node, index)).lossless,
             wake_pending: false,
             unsettled: false,
         }
@@ -59,6 +62,12 @@ impl<'w> Port<'w> {
             packet.flags |= flag::ECN_MARKED;
             self.meter.marks += 1;
         }
+    }
+
+    /// The port must then be woken if it is ready.
+    pub fn restate_pause(&mut self, now: Time) {
+        self.link
+            .request_pause(now, if self.profile.global_pause && self.pausing != 0 { u8::MAX } else { self.pausing });
     }
 
     #[inline(always)]

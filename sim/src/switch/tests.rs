@@ -34,6 +34,7 @@ fn world(buffer: BufferProfile, ingress: IngressLimits) -> World {
             ingress,
             egress: EgressLimit::Fixed(0),
             red: None,
+            watchdog: None,
             lanes: None,
         }],
         routes: Routes {
@@ -43,6 +44,7 @@ fn world(buffer: BufferProfile, ingress: IngressLimits) -> World {
             sets: vec![(0, 0); 2],
             ports: Vec::new(),
         },
+        faults: Default::default(),
         hash: PathHash::seeded(1),
         framing: Framing::ROCE_V2,
         endpoints: Vec::new(),

@@ -66,7 +66,8 @@ pub fn by_destination(wiring: &Wiring, allowed: &Routes, spread: Spread) -> Resu
 #[test]
 fn d_mod_k_gives_every_shift_on_a_fat_tree_links_of_its_own() {
     let wiring = crate::generators::fat_tree(6).unwrap();
-    let routes = by_destination(&wiring, &super::shortest_paths(&wiring, |node| node).unwrap(), Spread::DModK).unwrap();
+    let routes =
+        by_destination(&wiring, &super::shortest_paths(&wiring, |node| node, &[]).unwrap(), Spread::DModK).unwrap();
     for shift in 1..wiring.host_count() {
         let mut used = std::collections::HashSet::new();
         for source in 0..wiring.host_count() {

@@ -101,13 +101,14 @@ impl Search {
 }
 
 /// Equal next hops are listed as a search from the destination reaches them, taking neighbours by falling `rank`.
-pub fn shortest_paths(wiring: &Wiring, rank: impl Fn(u32) -> u32) -> Result<Routes> {
-    build(wiring, &rank, None)
+/// `down` lists links to avoid, in order.
+pub fn shortest_paths(wiring: &Wiring, rank: impl Fn(u32) -> u32, down: &[u32]) -> Result<Routes> {
+    build(wiring, &rank, down, None)
 }
 
 /// Paths that never go up after going down, which no cycle of waiting buffers can form on. The roots are the switches
 /// furthest from the hosts, or one of them if that is needed to join every pair.
-pub fn up_down(wiring: &Wiring, rank: impl Fn(u32) -> u32) -> Result<Routes> {
+pub fn up_down(wiring: &Wiring, rank: impl Fn(u32) -> u32, down: &[u32]) -> Result<Routes> {
     let (levels, switches) = (wiring.levels(), wiring.host_count()..wiring.node_count());
     let top = levels.iter().max().copied().unwrap_or(0);
     let unreachable = |routes: &Routes| {
@@ -118,28 +119,34 @@ pub fn up_down(wiring: &Wiring, rank: impl Fn(u32) -> u32) -> Result<Routes> {
         rows.iter().any(|row| routes.table[*row as usize..][..groups].contains(&Routes::UNREACHABLE))
     };
     let roots: Vec<u32> = switches.filter(|node| levels[*node as usize] == top).collect();
-    match (top > 1).then(|| build(wiring, &rank, Some(&depths(wiring, &roots)))).transpose()? {
+    match (top > 1).then(|| build(wiring, &rank, down, Some(&depths(wiring, &roots, down)))).transpose()? {
         Some(routes) if !unreachable(&routes) => Ok(routes),
-        _ => build(wiring, &rank, Some(&depths(wiring, &roots[..roots.len().min(1)]))),
+        _ => build(wiring, &rank, down, Some(&depths(wiring, &roots[..roots.len().min(1)], down))),
     }
 }
 
 /// Links from the nearest root, over switches alone. An island takes its first switch as its root.
-fn depths(wiring: &Wiring, roots: &[u32]) -> Vec<u32> {
+fn depths(wiring: &Wiring, roots: &[u32], down: &[u32]) -> Vec<u32> {
     let mut depths = vec![UNSEEN; wiring.node_count() as usize];
     for roots in [roots.to_vec()].into_iter().chain((wiring.host_count()..wiring.node_count()).map(|node| vec![node])) {
         let mut frontier: std::collections::VecDeque<(u32, u32)> = roots.into_iter().map(|root| (root, 0)).collect();
         while let Some((node, depth)) = frontier.pop_front() {
             if !wiring.is_host(node) && depths[node as usize] == UNSEEN {
                 depths[node as usize] = depth;
-                frontier.extend(wiring.ports(node).iter().map(|end| (end.peer, depth + 1)));
+                frontier.extend(
+                    wiring
+                        .ports(node)
+                        .iter()
+                        .filter(|end| down.binary_search(&end.link).is_err())
+                        .map(|end| (end.peer, depth + 1)),
+                );
             }
         }
     }
     depths
 }
 
-fn build(wiring: &Wiring, rank: &dyn Fn(u32) -> u32, depths: Option<&[u32]>) -> Result<Routes> {
+fn build(wiring: &Wiring, rank: &dyn Fn(u32) -> u32, down: &[u32], depths: Option<&[u32]>) -> Result<Routes> {
     let has_row = |node: &u32| !wiring.is_host(*node) || sole_switch(wiring, *node).is_none();
     let routed: Vec<u32> = (0..wiring.node_count()).filter(has_row).collect();
     let mut row_of = vec![Routes::NO_ROW; wiring.node_count() as usize];
@@ -160,7 +167,11 @@ fn build(wiring: &Wiring, rank: &dyn Fn(u32) -> u32, depths: Option<&[u32]>) -> 
 
     let (mut starts, mut neighbours, mut own_ports) = (vec![0], Vec::new(), Vec::new());
     for &node in &routed {
-        let mut ends: Vec<_> = wiring.ports(node).iter().filter(|end| has_row(&end.peer)).collect();
+        let mut ends: Vec<_> = wiring
+            .ports(node)
+            .iter()
+            .filter(|end| has_row(&end.peer) && down.binary_search(&end.link).is_err())
+            .collect();
         ends.sort_by_key(|end| Reverse(rank(end.peer)));
         neighbours.extend(ends.iter().map(|end| (row_of[end.peer as usize], end.peer_port)));
         own_ports.extend(ends.iter().map(|end| wiring.ports(end.peer)[end.peer_port as usize].peer_port));
@@ -197,6 +208,23 @@ fn build(wiring: &Wiring, rank: &dyn Fn(u32) -> u32, depths: Option<&[u32]>) -> 
         }
     }
     Ok(routes)
+}
+
+/// Where `routes` has no way to a host, takes the one in `healthy`. A packet then meets the dead link, and is lost there.
+pub fn fall_back(routes: &mut Routes, healthy: &Routes) -> Result<()> {
+    let (first_set, first_port) = (routes.sets.len(), routes.ports.len() as u32);
+    if first_set + healthy.sets.len() > u16::MAX.into() {
+        return Err(too_large("over 65,534 sets of ports".into()));
+    }
+    routes.sets.extend(healthy.sets.iter().map(|&(start, length)| (first_port + start, length)));
+    routes.ports.extend(&healthy.ports);
+    let lost = routes
+        .table
+        .iter_mut()
+        .zip(&healthy.table)
+        .filter(|(new, old)| **new == Routes::UNREACHABLE && **old != Routes::UNREACHABLE);
+    lost.for_each(|(new, old)| *new = first_set as u16 + old);
+    Ok(())
 }
 
 fn too_large(what: String) -> InputError {
@@ -244,7 +272,7 @@ mod tests {
     #[test]
     fn a_fat_tree_spreads_on_the_way_up_and_not_down() {
         let wiring = fat_tree(4).unwrap();
-        let routes = shortest_paths(&wiring, |node| node).unwrap();
+        let routes = shortest_paths(&wiring, |node| node, &[]).unwrap();
         let choices = |node: &str, host| routes.next_ports(wiring.find(node).unwrap(), host).len();
         assert_eq!(
             [choices("leaf0", 1), choices("leaf0", 2), choices("spine0", 15), choices("core0", 15)],
@@ -256,16 +284,17 @@ mod tests {
     #[test]
     fn up_down_keeps_a_fat_trees_paths_and_cuts_a_ring() {
         let tree = fat_tree(4).unwrap();
-        let (shortest, ordered) = (shortest_paths(&tree, |node| node).unwrap(), up_down(&tree, |node| node).unwrap());
+        let (shortest, ordered) =
+            (shortest_paths(&tree, |node| node, &[]).unwrap(), up_down(&tree, |node| node, &[]).unwrap());
         assert!((0..16).all(|host| ordered.next_ports(16, host).len() == shortest.next_ports(16, host).len()));
         let ring = crate::generators::ring(7, 1).unwrap();
-        let routes = up_down(&ring, |node| node).unwrap();
+        let routes = up_down(&ring, |node| node, &[]).unwrap();
         let hops = |from: u32, to| {
             let next =
                 |node: &u32| (*node != to).then(|| ring.ports(*node)[routes.next_ports(*node, to)[0] as usize].peer);
             std::iter::successors(Some(from), next).count() - 3
         };
-        assert_eq!([hops(0, 3), hops(3, 4), hops(2, 4), hops(5, 2)], [3, 1, 5, 4]);
+        assert_eq!([hops(0, 3), hops(3, 4), hops(5, 3), hops(5, 2)], [3, 1, 5, 4]);
     }
 
     #[test]
@@ -273,8 +302,8 @@ mod tests {
         let mut line = Wiring::new(["a", "b", "c"].map(String::from), []).unwrap();
         line.connect(0, 1);
         line.connect(1, 2);
-        let routes = shortest_paths(&line, |node| node).unwrap();
+        let routes = shortest_paths(&line, |node| node, &[]).unwrap();
         assert!(reaches(&line, &routes, 1, 2) && !reaches(&line, &routes, 0, 2));
-        assert_eq!(shortest_paths(&mesh(4).unwrap(), |node| node).unwrap().next_ports(3, 1), [1]);
+        assert_eq!(shortest_paths(&mesh(4).unwrap(), |node| node, &[]).unwrap().next_ports(3, 1), [1]);
     }
 }

@@ -30,6 +30,8 @@ section! {
         acks_ignore_pause: Flag = "false",
         /// From a pause frame's arrival until the NIC obeys it.
         pause_response: Duration<0, SECOND>,
+        /// A NIC whose host has been stalled for this long stops pausing, and drops instead.
+        stall_timeout: Limit<Duration<MICROSECOND>>,
         /// The NIC's sending and receiving pipelines together.
         latency: Lag,
         /// The slot as negotiated, which all the NIC's ports share.
@@ -167,6 +169,8 @@ section! {
         refresh: Number<100> = "0.5",
         /// If false, a pause lasts until the resume, with no timer and no refresh.
         expires: Flag = "true",
+        /// Breaks pause storms and deadlocks.
+        watchdog: super::Watchdog,
     }
 }
 

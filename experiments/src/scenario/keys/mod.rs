@@ -3,6 +3,7 @@
 mod congestion;
 mod devices;
 mod fabric;
+mod faults;
 mod host_values;
 mod infiniband;
 mod tcp;
@@ -11,6 +12,7 @@ mod traffic;
 pub use congestion::*;
 pub use devices::*;
 pub use fabric::*;
+pub use faults::*;
 pub use host_values::*;
 pub use infiniband::*;
 pub use tcp::*;

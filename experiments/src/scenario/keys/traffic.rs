@@ -1,4 +1,4 @@
-//! Keys for traffic and faults.
+//! Keys for traffic.
 
 use rdmasim_sim::transport::MAX_MESSAGE;
 
@@ -63,35 +63,5 @@ section! {
         message: Bytes<1, { MAX_MESSAGE as u64 }>,
         /// Messages outstanding on each flow. Default: 128 with `message`, else 2.
         depth: Whole<1, 65_536>,
-    }
-}
-
-keywords!(FaultKind { Loss = "loss", });
-
-section! {
-    /// A link is named by `between` for both directions, or by `from` and `to` for one. Parallel links go together.
-    Fault {
-        /// For results and `--set`. Default: the kind.
-        name: Text,
-        /// `loss` drops frames of every kind on a link.
-        kind: FaultKind,
-        /// If false, the fault does not happen.
-        enabled: Flag = "true",
-        /// When it starts.
-        at: Duration = "\"0s\"",
-        /// When it ends. Default: never.
-        until: Duration,
-        /// The two nodes of a link.
-        between: List<Text>,
-        /// The sending end of a link.
-        from: Text,
-        /// The receiving end of a link.
-        to: Text,
-        /// For `loss`: the chance for each frame.
-        probability: Share,
-        /// For `loss`: drops every nth frame.
-        every: Whole<1, { i64::MAX as u64 }>,
-        /// For `loss`: the bit error rate before FEC. What is lost depends on the link's FEC and each frame's length.
-        ber: Share,
     }
 }

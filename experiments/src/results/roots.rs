@@ -1,0 +1,119 @@
+//! Who held the fabric back: each pause tree by its root, and what the watchdog did.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rdmasim_sim::faults::Effect;
+use rdmasim_sim::link::{Hold, Root};
+use rdmasim_sim::units::{Span, Time};
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+
+/// No more are worth reading, and one bit stands for each.
+const MOST_ROOTS: usize = 20;
+
+/// Why a pause tree grew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RootCause {
+    StalledHost,
+    /// It takes traffic more slowly than its link brings it.
+    SlowHost,
+    OversubscribedPort,
+    /// An InfiniBand link whose credits are too few for its round trip.
+    LongLink,
+}
+
+/// The head of one tree of pauses or credit stalls.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PauseRoot {
+    pub node: String,
+    /// Such as `leaf0 to h3`.
+    pub port: String,
+    pub cause: RootCause,
+    /// Summed over the ports that it held back.
+    pub paused_us: f64,
+    pub paused_ports: u64,
+    /// Flows that crossed one of those ports in that time, and were not bound for the root.
+    pub victim_flows: u64,
+}
+
+/// A root, and each port that it held back, as node and port.
+pub struct PauseTree {
+    pub root: Root,
+    pub cause: RootCause,
+    pub ports: Vec<((u32, u32), Hold)>,
+}
+
+impl PauseTree {
+    pub fn time(&self) -> Span {
+        Span(self.ports.iter().fold(0, |sum: u64, (_, hold)| sum.saturating_add(hold.time.0)))
+    }
+}
+
+impl Run {
+    /// The worst first.
+    pub fn pause_trees(&self) -> Vec<PauseTree> {
+        let mut trees = BTreeMap::<_, Vec<_>>::new();
+        for port in self.ports() {
+            for hold in &port.totals.holds {
+                let stalls = |node| {
+                    self.world.incidents_at(node).iter().any(|incident| matches!(incident.effect, Effect::Stall(_)))
+                };
+                let key = match hold.root {
+                    None => (Root { node: port.node, port: port.port }, RootCause::LongLink),
+                    Some(root) if !self.design.fabric.wiring.is_host(root.node) => {
+                        (root, RootCause::OversubscribedPort)
+                    }
+                    Some(root) => (root, if stalls(root.node) { RootCause::StalledHost } else { RootCause::SlowHost }),
+                };
+                trees.entry(key).or_default().push(((port.node, port.port), *hold));
+            }
+        }
+        let mut trees: Vec<_> =
+            trees.into_iter().map(|((root, cause), ports)| PauseTree { root, cause, ports }).collect();
+        trees.sort_by_cached_key(|tree| std::cmp::Reverse(tree.time()));
+        trees.truncate(MOST_ROOTS);
+        trees
+    }
+
+    pub(super) fn pause_roots(&self) -> Vec<PauseRoot> {
+        let (trees, fabric) = (self.pause_trees(), &self.design.fabric);
+        let mut held: HashMap<(u32, u32), Vec<(usize, Hold)>> = HashMap::new();
+        for (index, tree) in trees.iter().enumerate() {
+            tree.ports.iter().for_each(|(port, hold)| held.entry(*port).or_default().push((index, *hold)));
+        }
+        let (mut victims, mut path) = (vec![0; trees.len()], Vec::new());
+        for (sender, from, until) in self.senders().filter(|_| !trees.is_empty()) {
+            path.clear();
+            path.extend(self.world.path(sender));
+            let holds = path.iter().filter_map(|hop| held.get(hop)).flatten();
+            let met = holds
+                .filter(|(_, hold)| hold.from < until && from < hold.until)
+                .fold(0_u32, |mask, (index, _)| mask | 1 << index);
+            let end = &self.world.endpoints[sender as usize];
+            for (index, tree) in trees.iter().enumerate().filter(|(index, _)| met >> index & 1 != 0) {
+                let Root { node, port } = tree.root;
+                victims[index] +=
+                    u64::from(![end.host, end.peer_host].contains(&node) && !path.contains(&(node, port)));
+            }
+        }
+        let describe = |(tree, victim_flows): (&PauseTree, u64)| PauseRoot {
+            node: fabric.wiring.name(tree.root.node).into(),
+            port: fabric.port_name(tree.root.node, tree.root.port),
+            cause: tree.cause,
+            paused_us: tree.time().micros(),
+            paused_ports: tree.ports.len() as u64,
+            victim_flows,
+        };
+        trees.iter().zip(victims).map(describe).collect()
+    }
+
+    /// The endpoint from which each flow's payload leaves, and when the flow began and ended.
+    fn senders(&self) -> impl Iterator<Item = (u32, Time, Time)> {
+        let flows = self.design.workload.flows.iter().zip(&self.flows);
+        flows.map(|(flow, result)| (self.sender_of(flow), flow.demand.start, flow.demand.start + result.age))
+    }
+}

@@ -1,0 +1,103 @@
+//! What goes wrong at a node, and when. All of it is known before the run, so a node only asks how things stand now.
+
+use crate::engine::{Agenda, Cause, Event};
+use crate::routes::Routes;
+use crate::setup::World;
+use crate::units::{ByteTime, Span, Time};
+
+/// Frames lost on a link, whether it is noisy or down, are in [`crate::setup::PortSpec::losses`].
+#[derive(Clone, Debug, Default)]
+pub struct Faults {
+    /// Sorted by node.
+    pub incidents: Vec<Incident>,
+    /// In order: when every node changes its routes, and to which of `tables`. `None` is those of the start.
+    pub reroutes: Vec<(Time, Option<usize>)>,
+    pub tables: Vec<Routes>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Incident {
+    pub node: u32,
+    pub from: Time,
+    pub until: Time,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    /// A host takes nothing and pauses its links: throughout, or for the first span of each second span.
+    Stall(Option<(Span, Span)>),
+    /// A host takes payload no faster than this.
+    SlowDrain(ByteTime),
+    /// This port neither sends pauses nor obeys them.
+    PfcOff(u32),
+}
+
+/// How things stand at one node.
+pub(crate) struct Condition<'w> {
+    pub stalled: bool,
+    pub drain: Option<ByteTime>,
+    pub pfc_off: Vec<u32>,
+    pub routes: &'w Routes,
+    pub next_change: Time,
+}
+
+impl Condition<'_> {
+    pub fn schedule_next(&self, node: u32, agenda: &mut impl Agenda) {
+        if self.next_change != Time::NEVER {
+            agenda.schedule(Event::timer(self.next_change, node, Cause::Fault, 0));
+        }
+    }
+}
+
+impl Incident {
+    /// Whether it is in force, and when that may next change.
+    fn at(&self, now: Time) -> (bool, Time) {
+        match self.effect {
+            _ if now < self.from => (false, self.from),
+            _ if now >= self.until => (false, Time::NEVER),
+            Effect::Stall(Some((on, period))) => {
+                let began = Time(now.0 - (now - self.from).0 % period.0);
+                let active = now < began + on;
+                (active, self.until.min(began + if active { on } else { period }))
+            }
+            _ => (true, self.until),
+        }
+    }
+}
+
+impl World {
+    pub fn incidents_at(&self, node: u32) -> &[Incident] {
+        let [first, end] =
+            [node, node + 1].map(|node| self.faults.incidents.partition_point(|incident| incident.node < node));
+        &self.faults.incidents[first..end]
+    }
+
+    pub(crate) fn condition(&self, node: u32, now: Time) -> Condition<'_> {
+        let Faults { reroutes, tables, .. } = &self.faults;
+        let done = reroutes.partition_point(|change| change.0 <= now);
+        let routes = reroutes[..done].last().and_then(|change| change.1).map_or(&self.routes, |table| &tables[table]);
+        let next_routes = reroutes.get(done).filter(|_| routes.rows[node as usize] != Routes::NO_ROW);
+        let next_change = next_routes.map_or(Time::NEVER, |change| change.0);
+        let mut condition = Condition { stalled: false, drain: None, pfc_off: Vec::new(), routes, next_change };
+        for incident in self.incidents_at(node) {
+            let (active, until) = incident.at(now);
+            condition.next_change = condition.next_change.min(until);
+            match incident.effect {
+                _ if !active => {}
+                Effect::Stall(_) => condition.stalled = true,
+                Effect::SlowDrain(pace) => condition.drain = condition.drain.max(Some(pace)),
+                Effect::PfcOff(port) => condition.pfc_off.push(port),
+            }
+        }
+        condition
+    }
+}
+
+#[test]
+fn a_duty_cycle_runs_from_its_start_to_its_end() {
+    let incident =
+        Incident { node: 0, from: Time(100), until: Time(225), effect: Effect::Stall(Some((Span(70), Span(100)))) };
+    let expected = [(false, 100), (true, 170), (false, 200), (true, 225), (false, u64::MAX)];
+    assert_eq!([0, 100, 170, 200, 225].map(|now| incident.at(Time(now))), expected.map(|(on, next)| (on, Time(next))));
+}

@@ -1,0 +1,118 @@
+//! The PFC watchdog of one switch port, as SONiC runs it: it polls, and sees only what held for a whole interval.
+
+use super::Link;
+use crate::engine::{Agenda, Cause, Event};
+use crate::setup::PRIORITIES;
+use crate::units::{Span, Time};
+
+/// Later trips of a port are counted, and not listed.
+const MOST_LISTED: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WatchdogAction {
+    /// Discards the priority in both directions.
+    Drop,
+    /// Ignores its pauses.
+    Forward,
+    Alert,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WatchdogRules {
+    pub poll: Span,
+    /// Polls in a row with no break in the pause, after which it acts.
+    pub polls_to_detect: u32,
+    /// Polls in a row with no pause at all, after which it stops.
+    pub polls_to_restore: u32,
+    pub action: WatchdogAction,
+}
+
+/// A time for which a watchdog held that a port was in a storm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Trip {
+    pub from: Time,
+    /// [`Time::NEVER`] if it was never restored.
+    pub until: Time,
+}
+
+pub(super) struct Watchdog {
+    rules: WatchdogRules,
+    /// For each priority, the polls in a row that have argued for a change.
+    polls: [u32; PRIORITIES],
+    /// A mask of priorities.
+    storming: u8,
+    pub trips: u64,
+    pub listed: Vec<Trip>,
+}
+
+impl Watchdog {
+    pub fn new(rules: WatchdogRules) -> Watchdog {
+        Watchdog { rules, polls: [0; PRIORITIES], storming: 0, trips: 0, listed: Vec::new() }
+    }
+
+    /// Takes the masks of priorities that were paused throughout the interval, and at any time in it.
+    fn on_poll(&mut self, now: Time, throughout: u8, at_all: u8) {
+        let before = self.storming;
+        for (priority, polls) in self.polls.iter_mut().enumerate() {
+            let (argues, needed) = match before >> priority & 1 {
+                0 => (throughout >> priority & 1 != 0, self.rules.polls_to_detect),
+                _ => (at_all >> priority & 1 == 0, self.rules.polls_to_restore),
+            };
+            *polls = if argues { (*polls + 1) % needed } else { 0 };
+            self.storming ^= u8::from(argues && *polls == 0) << priority;
+        }
+        self.trips += u64::from(self.storming & !before != 0);
+        let has_room = self.listed.len() < MOST_LISTED;
+        match (before, self.storming, self.listed.last_mut()) {
+            (1.., 0, Some(trip)) => trip.until = trip.until.min(now),
+            (0, 1.., _) if has_room => self.listed.push(Trip { from: now, until: Time::NEVER }),
+            _ => {}
+        }
+    }
+
+    /// The priorities whose pauses it overrules.
+    pub fn overruling(&self) -> u8 {
+        if self.rules.action == WatchdogAction::Alert { 0 } else { self.storming }
+    }
+
+    pub fn discarding(&self) -> u8 {
+        if self.rules.action == WatchdogAction::Drop { self.storming } else { 0 }
+    }
+}
+
+impl Link {
+    pub fn first_poll(&self) -> Option<Event> {
+        let poll = self.rare.watchdog.as_ref()?.rules.poll;
+        Some(Event::timer(Time::ZERO + poll, self.rare.node, Cause::Watchdog, self.rare.port))
+    }
+
+    /// Afterwards the port may have something to send.
+    pub fn on_watchdog(&mut self, event: &Event, agenda: &mut impl Agenda) {
+        let (throughout, at_all) = self.rare.receiver.poll();
+        if let Some(watchdog) = &mut self.rare.watchdog {
+            watchdog.on_poll(event.time, throughout, at_all);
+            agenda.schedule(Event { time: event.time + watchdog.rules.poll, ..*event });
+        }
+        self.review_overrides(event.time);
+    }
+
+    /// How often its watchdog tripped, and the first of those times.
+    pub fn trips(&self) -> (u64, &[Trip]) {
+        self.rare.watchdog.as_ref().map_or((0, &[]), |watchdog| (watchdog.trips, &watchdog.listed))
+    }
+}
+
+#[test]
+fn it_trips_on_an_unbroken_pause_alone_and_restores_after_quiet() {
+    let rules = WatchdogRules { poll: Span(1), polls_to_detect: 2, polls_to_restore: 2, action: WatchdogAction::Drop };
+    let mut watchdog = Watchdog::new(rules);
+    let script = [(8, 8), (0, 8), (8, 8), (8, 8), (0, 0), (0, 8), (0, 0), (0, 0)];
+    let mut now = Time::ZERO;
+    let discarding = script.map(|(throughout, at_all)| {
+        now += Span(1);
+        watchdog.on_poll(now, throughout, at_all);
+        watchdog.discarding()
+    });
+    assert_eq!(discarding, [0, 0, 0, 8, 8, 8, 8, 0]);
+    assert_eq!((watchdog.trips, watchdog.listed), (1, vec![Trip { from: Time(4), until: Time(8) }]));
+}

@@ -1,0 +1,82 @@
+//! How a real host takes packets from its NIC: at once if it can, and else through the receive buffer.
+
+use super::Host;
+use super::upsets::Intake;
+use crate::engine::Agenda;
+use crate::packet::{Kind, Packet};
+use crate::probes::DropCause;
+use crate::units::Time;
+
+impl Host<'_> {
+    /// Whether the host can take this packet now. If not, it waits in the receive buffer or is dropped.
+    #[inline]
+    pub(super) fn takes_at_once(&mut self, now: Time, port: u32, packet: &Packet, agenda: &mut impl Agenda) -> bool {
+        let Some(pipeline) = &mut self.pipeline else { return true };
+        if pipeline.health.intake == Intake::Flowing {
+            if !packet.kind.is_data() && packet.kind != Kind::ReadRequest {
+                return true;
+            }
+            if pipeline.buffer.is_empty() && pipeline.store_free_at <= now {
+                self.store(now, packet);
+                return true;
+            }
+        }
+        self.hold(now, port, packet, agenda);
+        false
+    }
+
+    fn hold(&mut self, now: Time, index: u32, packet: &Packet, agenda: &mut impl Agenda) {
+        let Some(pipeline) = &mut self.pipeline else { return };
+        let (profile, was_empty) = (self.world.profile_of(self.world.port(self.id, index)), pipeline.buffer.is_empty());
+        let (priority, link) = (profile.classifier.priority(packet.marking), &mut self.ports[index as usize].link);
+        if pipeline.health.intake == Intake::GivenUp {
+            return link.count_drop(DropCause::ReceiveBuffer, priority);
+        }
+        let protected = if profile.global_pause { profile.lossless } else { profile.lossless & 1 << priority };
+        let admission = pipeline.buffer.push(index, *packet, protected);
+        if !admission.admitted {
+            link.count_drop(DropCause::ReceiveBuffer, priority);
+        } else if was_empty {
+            pipeline.drain_when_free(now, self.id, agenda);
+        }
+        if link.is_filling(priority) {
+            link.blame_self(now, agenda);
+        }
+        if admission.pausing.is_some() {
+            self.restate_pause(now, index, agenda);
+        }
+    }
+
+    #[inline]
+    fn store(&mut self, now: Time, packet: &Packet) {
+        let Some(pipeline) = &mut self.pipeline else { return };
+        let ordered = pipeline.path.ordered_store.is_some() && self.world.connection(packet.endpoint).ordered_writes;
+        let time = pipeline.path.store_time(packet.payload(), ordered);
+        pipeline.occupy_pcie(now, pipeline.health.drain.map_or(time, |pace| time.max(pace.of(packet.payload()))));
+        pipeline.staged_at = pipeline.staged_at.max(now + pipeline.path.staging_time(packet.payload()));
+        if pipeline.contexts.is_some() {
+            let stall = self.fetch_context(packet.endpoint);
+            self.pipeline.iter_mut().for_each(|pipeline| pipeline.occupy_pcie(now, stall));
+        }
+    }
+
+    pub(super) fn on_drain(&mut self, now: Time, agenda: &mut impl Agenda) {
+        self.pipeline.iter_mut().for_each(|pipeline| pipeline.drain_pending = false);
+        while let Some(pipeline) = self
+            .pipeline
+            .as_mut()
+            .filter(|pipeline| !pipeline.buffer.is_empty() && pipeline.health.intake == Intake::Flowing)
+        {
+            if pipeline.store_free_at > now {
+                return pipeline.drain_when_free(now, self.id, agenda);
+            }
+            let Some((packet, port, resumes)) = pipeline.buffer.pop() else { return };
+            if resumes {
+                self.restate_pause(now, port, agenda);
+            }
+            self.ports[port as usize].note_taken(now, &packet, agenda);
+            self.store(now, &packet);
+            self.on_frame(now, &packet, agenda);
+        }
+    }
+}
