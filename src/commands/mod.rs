@@ -15,6 +15,7 @@ pub enum Status {
 
 mod calibrate;
 mod catalog;
+mod compare;
 mod completions;
 mod examples;
 mod import;
@@ -44,6 +45,7 @@ macro_rules! commands {
 
 commands! {
     Run in run,
+    Compare in compare,
     Perftest in perftest,
     Latency in latency,
     Calibrate in calibrate,

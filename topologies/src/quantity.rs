@@ -69,7 +69,7 @@ pub const SIZE: Dimension = Dimension {
 pub const RATE: Dimension = Dimension {
     name: "rate",
     example: "100Gbps",
-    units: &[("bps", 1), ("Kbps", KILO), ("Mbps", MEGA), ("Gbps", GIGA)],
+    units: &[("bps", 1), ("Kbps", KILO), ("Mbps", MEGA), ("Gbps", GIGA), ("Tbps", TERA)],
     scale_of: |unit| {
         if let Some(prefix) = ["B/s", "Bps"].iter().find_map(|bytes| unit.strip_suffix(bytes)) {
             return Ok((SIZE.scale_of)(&format!("{prefix}B"))?.map(|bytes| bytes * 8));
@@ -246,5 +246,6 @@ mod tests {
         }
         assert_eq!([SIZE.write(32 << 20), SIZE.write(400_000), TIME.write(2 * GIGA)], ["32MiB", "400KB", "2ms"]);
         assert_eq!([SIZE.round(1_234_567.0), RATE.round(999.9e6), TIME.round(0.0)], ["1.23 MB", "1 Gb/s", "0 ps"]);
+        assert_eq!(RATE.round(12.75e12), "12.8 Tb/s");
     }
 }

@@ -37,7 +37,6 @@ impl Unit {
             _ if value < 0.0 => format!("-{}", self.write(-value)),
             Unit::Picoseconds => TIME.round(value),
             Unit::Bytes => SIZE.round(value),
-            Unit::BitsPerSecond if value >= 999.5e9 => format!("{} Tb/s", three_figures(value / 1e12)),
             Unit::BitsPerSecond => RATE.round(value),
             Unit::BinaryBytes => {
                 let power = (0..5).rfind(|power| value >= 1024_f64.powi(*power)).unwrap_or(0);

@@ -24,6 +24,24 @@ const WRITES: &str = "drawing to a string cannot fail";
 #[derive(Serialize)]
 pub struct Svg(pub(super) String);
 
+impl Svg {
+    /// With a margin and paper of its own, so that it also reads on a dark page.
+    pub(super) fn standalone(&self, title: &str) -> String {
+        const MARGIN: f64 = 12.0;
+        let height = self.0.split("height=\"").nth(1).and_then(|rest| rest.split('"').next()?.parse::<f64>().ok());
+        let [width, height] =
+            [WIDTH, height.expect("plotters gives a height") / OVERSAMPLING].map(|side| side + 2.0 * MARGIN);
+        let title = title.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        format!(
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
+             stroke-linejoin=\"round\">\n<title>{title}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n\
+             <g transform=\"translate({MARGIN} {MARGIN}) scale({})\">\n{}</g>\n</svg>\n",
+            1.0 / OVERSAMPLING,
+            self.0
+        )
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Stroke {
     pub colour: RGBColor,

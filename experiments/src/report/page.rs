@@ -58,6 +58,11 @@ impl Block {
     pub fn details(summary: impl Into<String>, blocks: impl IntoIterator<Item = Block>) -> Block {
         Block::Details { summary: summary.into(), blocks: blocks.into_iter().collect() }
     }
+
+    /// A figure's picture as a file of its own.
+    pub fn svg(&self) -> Option<String> {
+        if let Block::Figure { svg, caption } = self { Some(svg.standalone(caption)) } else { None }
+    }
 }
 
 impl Page {

@@ -9,11 +9,13 @@ mod select;
 mod set;
 mod source;
 pub mod values;
+mod variant;
 
 pub use inputs::{InputFile, Inputs};
 pub use section::to_text;
 pub(crate) use section::{from_table, keys_of, to_table};
 pub use select::{Selection, find_node};
 pub use source::Source;
+pub(crate) use variant::{Author, leaves};
 
 pub const FORMAT: u64 = 1;

@@ -7,7 +7,7 @@ use super::source::normal_key;
 use crate::{InputError, Result};
 
 /// The keys that hold lists of tables, each with the key whose value names an entry that has no `name`.
-const LISTS: [(&str, &str); 3] = [("traffic", "pattern"), ("fault", "kind"), ("override", "")];
+const LISTS: [(&str, &str); 4] = [("traffic", "pattern"), ("fault", "kind"), ("override", ""), ("candidate", "")];
 
 #[derive(Clone, Debug)]
 pub(super) struct Change {
@@ -15,6 +15,8 @@ pub(super) struct Change {
     /// With positions for entries, as in `traffic.0.size`.
     pub key: String,
     pub before: Option<Value>,
+    /// Where the file has it, if it is a candidate's and not from `--set`.
+    pub offset: Option<usize>,
 }
 
 fn entry_names(root: &Table, list: &str) -> Option<Vec<String>> {
@@ -78,7 +80,11 @@ pub(super) fn apply(root: &mut Table, setting: &str) -> Result<Change> {
             .ok_or_else(|| InputError::new(format!("`{list}` is not a list of tables")))?;
         path.extend([list, index.to_string()]);
     }
-    let mut parts: Vec<String> = key.split('.').map(normal_key).collect();
+    let mut parts: Vec<String> = match key.split_once('.') {
+        // A candidate's `set` holds each dotted key whole.
+        Some((set, dotted)) if normal_key(set) == "set" => vec!["set".into(), dotted.into()],
+        _ => key.split('.').map(normal_key).collect(),
+    };
     path.extend(parts.clone());
     let last = parts.pop().unwrap_or_default();
     for part in parts {
@@ -93,7 +99,7 @@ pub(super) fn apply(root: &mut Table, setting: &str) -> Result<Change> {
         ),
         value => table.insert(last, value.parse().unwrap_or_else(|_| value.into())),
     };
-    Ok(Change { text: setting.to_owned(), key: path.join("."), before })
+    Ok(Change { text: setting.to_owned(), key: path.join("."), before, offset: None })
 }
 
 #[test]

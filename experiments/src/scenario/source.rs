@@ -8,18 +8,20 @@ use toml::{Table, Value};
 
 use super::keys::Scenario;
 use super::set::{self, Change};
-use super::{FORMAT, Inputs, examples, from_table};
-use crate::{InputError, Result};
+use super::{FORMAT, Inputs, examples, from_table, variant};
+use crate::{AtKey, InputError, Result};
 
 const MAX_SCENARIO_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Source {
-    file: TextFile,
+    pub(super) file: TextFile,
     /// `None` for a built-in example, or text from a program.
     path: Option<PathBuf>,
-    table: Table,
-    changes: Vec<Change>,
+    pub(super) table: Table,
+    pub(super) changes: Vec<Change>,
+    /// The name of the candidate that this is, and where the file has its table.
+    pub(super) candidate: Option<(String, Option<usize>)>,
 }
 
 impl Source {
@@ -53,7 +55,7 @@ impl Source {
             };
             line.error(error.message()).fix(fix)
         })?;
-        let mut source = Source { file, path, table: Table::new(), changes: Vec::new() };
+        let mut source = Source { file, path, table: Table::new(), changes: Vec::new(), candidate: None };
         source.table = lower_keys(table, "").map_err(|error| source.locate(error))?;
         Ok(source)
     }
@@ -95,38 +97,51 @@ impl Source {
 
     /// Gives an error that names a key its file and line, or the `--set` that it came from.
     pub fn locate(&self, error: InputError) -> InputError {
-        let Some(key) = error.unplaced_key().map(str::to_owned) else { return error.within(&self.file.name) };
-        let error = error.showing_key(set::as_typed(&self.table, &key));
-        let (offset, found_whole) = self.offset_of(&key);
+        let key = error.unplaced_key().map(str::to_owned);
+        let typed = key.as_ref().map(|key| set::as_typed(&self.table, key));
+        let error = match (&self.candidate, typed) {
+            (Some((name, _)), Some(typed)) => error.showing_key(format!("candidate `{name}`: {typed}")),
+            (Some((name, _)), None) => error.key(format_args!("candidate `{name}`")),
+            (None, Some(typed)) => error.showing_key(typed),
+            (None, None) => error,
+        };
+        let (offset, found_whole) = key.as_ref().map_or((None, false), |key| self.offset_of(key));
         let related = |change: &&Change| {
+            let Some(key) = &key else { return false };
             let (changed, key) = (format!("{}.", change.key), format!("{key}."));
             key.starts_with(&changed) || (!found_whole && changed.starts_with(&key))
         };
-        match (self.changes.iter().rfind(related), offset) {
-            (Some(change), _) => error.within(format!("--set {}", change.text)),
-            (None, Some(offset)) => self.file.line_at(offset).place(error),
-            (None, None) => error.within(&self.file.name),
+        // The scenario is sound by itself, so what is wrong with a candidate is of the candidate's making.
+        let own_table = self.candidate.as_ref().and_then(|candidate| candidate.1);
+        let change = self.changes.iter().rfind(related);
+        match (change, change.and_then(|change| change.offset).or(own_table).or(offset)) {
+            (Some(change @ Change { offset: None, .. }), _) => error.within(format!("--set {}", change.text)),
+            (_, Some(offset)) => self.file.line_at(offset).place(error),
+            (_, None) => error.within(&self.file.name),
         }
     }
 
     /// Where the file has `key`, or else the nearest table around it.
-    fn offset_of(&self, key: &str) -> (Option<usize>, bool) {
+    pub(super) fn offset_of(&self, key: &str) -> (Option<usize>, bool) {
         let Ok(root) = DeTable::parse(&self.file.text) else { return (None, false) };
         let root = DeValue::Table(root.into_inner());
         let (mut value, mut offset) = (&root, None);
-        for part in key.split('.') {
+        let path = format!("{}.", normal_key(key));
+        let mut rest = path.as_str();
+        while let Some((part, after)) = rest.split_once('.') {
             let found = match value {
-                DeValue::Table(table) => {
-                    let entry = table.iter().find(|(name, _)| normal_key(name.get_ref()) == part);
-                    entry.map(|(name, inner)| (name.span().start, inner))
-                }
+                // A name in a candidate's `set` has dots of its own.
+                DeValue::Table(table) => table.iter().find_map(|(name, inner)| {
+                    Some((name.span().start, inner, rest.strip_prefix(&format!("{}.", normal_key(name.get_ref())))?))
+                }),
                 DeValue::Array(items) => {
-                    part.parse().ok().and_then(|index: usize| items.get(index)).map(|item| (item.span().start, item))
+                    let item = part.parse().ok().and_then(|index: usize| items.get(index));
+                    item.map(|item| (item.span().start, item, after))
                 }
                 _ => None,
             };
-            let Some((start, inner)) = found else { return (offset, false) };
-            (value, offset) = (inner.get_ref(), Some(start));
+            let Some((start, inner, after)) = found else { return (offset, false) };
+            (value, offset, rest) = (inner.get_ref(), Some(start), after);
         }
         (offset, true)
     }
@@ -139,6 +154,9 @@ pub(super) fn normal_key(key: &str) -> String {
 fn lower_keys(table: Table, path: &str) -> Result<Table> {
     fn lower(value: Value, path: &str) -> Result<Value> {
         Ok(match value {
+            Value::Table(table) if path.starts_with("candidate.") && path.ends_with(".set") => {
+                Value::Table(variant::dotted(table).at(path)?)
+            }
             Value::Table(table) => Value::Table(lower_keys(table, &format!("{path}."))?),
             Value::Array(items) if items.iter().any(Value::is_table) => {
                 let items = items.into_iter().enumerate().map(|(index, item)| lower(item, &format!("{path}.{index}")));

@@ -2,6 +2,7 @@
 
 pub mod calibrate;
 mod checks;
+pub mod compare;
 pub mod import;
 pub mod inspect;
 pub mod latency;

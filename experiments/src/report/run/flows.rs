@@ -23,7 +23,7 @@ fn by_traffic(run: &Run, flows: &Flows, series: impl Fn(&str, &[(&Flow, &FlowRes
 }
 
 /// The share of `count` flows that is at or below each value. Flows that have no value keep it short of 100%.
-fn cumulative(name: &str, mut values: Vec<f64>, count: usize) -> Series {
+pub(in crate::report) fn cumulative(name: &str, mut values: Vec<f64>, count: usize) -> Series {
     values.sort_unstable_by(f64::total_cmp);
     let steps = values.len().min(MOST_STEPS);
     let ranks = (1..=steps).map(|step| step * values.len() / steps);

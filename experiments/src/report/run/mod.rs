@@ -1,8 +1,8 @@
 //! The report of one run.
 
-mod flows;
-mod over_time;
-mod tables;
+pub(super) mod flows;
+pub(super) mod over_time;
+pub(super) mod tables;
 #[cfg(test)]
 mod tests;
 

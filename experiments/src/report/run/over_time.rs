@@ -23,7 +23,7 @@ fn chart(run: &Run, y: Axis) -> Chart {
     if Time::ZERO < warmup && warmup < end { chart.mark("warm-up ends", warmup.0 as f64) } else { chart }
 }
 
-fn steps(name: &str, samples: &[Sample], value: impl Fn(&Sample) -> f64) -> Series {
+pub(in crate::report) fn steps(name: &str, samples: &[Sample], value: impl Fn(&Sample) -> f64) -> Series {
     let starts = samples.iter().map(|sample| (sample.start.0 as f64, value(sample)));
     Series::steps(name, starts.chain(samples.last().map(|last| (last.end.0 as f64, value(last)))))
 }
@@ -61,7 +61,7 @@ fn late_start(run: &Run) -> &'static str {
 }
 
 /// The last step ends with the run. It can be so short that one packet in it would look faster than its link.
-fn join_last_step(samples: &mut Vec<Sample>) {
+pub(in crate::report) fn join_last_step(samples: &mut Vec<Sample>) {
     if let [.., before, last] = &mut samples[..] {
         let [whole, part] = [&*before, &*last].map(|sample| (sample.end - sample.start).0 as f64);
         if part < whole {

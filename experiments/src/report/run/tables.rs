@@ -113,7 +113,7 @@ pub(super) fn drop_sites(summary: &Summary) -> Vec<Block> {
     table.into_iter().chain(remainder(summary.drops as usize, listed, "more dropped frame", "ports.csv")).collect()
 }
 
-pub(super) fn figures(run: &Run, summary: &Summary) -> [Block; 2] {
+pub(in crate::report) fn figures(run: &Run, summary: &Summary) -> [Block; 2] {
     let figures = run.design.fabric.layers.figures();
     let assumed = figures.iter().filter(|figure| figure.origin == Origin::Assumed).count();
     let note = format!(

@@ -1,5 +1,6 @@
 //! Every scenario key. A key's comment is its entry in the manual and the schema.
 
+mod candidate;
 mod congestion;
 mod devices;
 mod fabric;
@@ -9,6 +10,7 @@ mod infiniband;
 mod tcp;
 mod traffic;
 
+pub use candidate::*;
 pub use congestion::*;
 pub use devices::*;
 pub use fabric::*;
@@ -76,6 +78,8 @@ section! {
         traffic: Vec<Traffic>,
         /// What goes wrong, and when.
         fault: Vec<Fault>,
+        /// What `compare` sets side by side. Other commands take the scenario without them.
+        candidate: Vec<Candidate>,
     }
 }
 
@@ -112,6 +116,7 @@ impl Scenario {
         name_list("traffic", traffic.map(|keys| (&mut keys.name, keys.pattern.map_or("traffic", Pattern::word))))?;
         let faults = self.fault.iter_mut().flatten();
         name_list("fault", faults.map(|keys| (&mut keys.name, keys.kind.map_or("fault", FaultKind::word))))?;
+        name_list("candidate", self.candidate.iter_mut().flatten().map(|keys| (&mut keys.name, "candidate")))?;
         name_list("override", self.r#override.iter_mut().flatten().map(|keys| (&mut keys.name, "override")))
     }
 }

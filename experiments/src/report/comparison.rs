@@ -1,0 +1,166 @@
+//! The report of a comparison. A candidate has one colour and marker in every chart.
+
+use super::run::flows::cumulative;
+use super::run::over_time::{join_last_step, steps};
+use super::run::tables;
+use super::{Axis, Bar, Bars, Block, Chart, Page, Series, Unit};
+use crate::results::{Line, Run, Sample, Scope};
+use crate::study::compare::{Candidate, Comparison, Grid, Metric};
+
+/// Of candidates in one table.
+const MOST_COLUMNS: usize = 5;
+const MOST_ROWS: usize = 60;
+const MOST_FINDINGS: usize = 40;
+const LOW_CHART: u16 = 150;
+/// Times that span more than this factor get a log axis.
+const WIDE_RANGE: f64 = 30.0;
+
+/// The page, and its leading chart as an SVG file.
+pub fn of_comparison(comparison: &Comparison) -> (String, String) {
+    let candidates = &comparison.candidates;
+    let timelines: Vec<Vec<Line>> = candidates.iter().map(|candidate| candidate.run.timeline()).collect();
+    let over_time = OverTime { candidates, timelines: &timelines };
+    let lead =
+        completion(candidates).filter(|_| comparison.metric == Metric::TAIL).unwrap_or_else(|| streams(comparison));
+    let chart = lead.svg().expect("the leading block is a figure");
+    let note = "Fairness is Jain's index of the flows' goodputs. With fewer than 100 flows, p99 is the slowest flow. A dash \
+                is a figure that does not apply, or that reaches a flow which did not complete.";
+    let why = candidates.iter().map(|candidate| vec![candidate.name.clone(), candidate.explanation.clone()]);
+    let mut findings = comparison.all_findings();
+    findings.truncate(MOST_FINDINGS);
+    let parts =
+        |candidate: &Candidate| Block::details(&candidate.name, tables::figures(&candidate.run, &candidate.summary));
+    let html = Page::new(&comparison.name, comparison.verdict.clone(), &comparison.basis)
+        .section(
+            "Results",
+            [lead].into_iter().chain(grid(comparison, comparison.figures())).chain([Block::paragraph(note)]),
+        )
+        .section("Why", [Block::table(&["Candidate", "What its counters show"], 2, why)])
+        .section("What differs", grid(comparison, comparison.settings()))
+        .section("Findings", (!findings.is_empty()).then_some(Block::Findings(findings)))
+        .section("By traffic", grid(comparison, comparison.figures_by_traffic()))
+        .section("Over time", over_time.charts())
+        .section("Parts, and where their figures come from", candidates.iter().map(parts))
+        .section("Running it again", rerun(candidates))
+        .html();
+    (html, chart)
+}
+
+fn grid(comparison: &Comparison, mut rows: Grid) -> Vec<Block> {
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    let rest = (rows.len() > MOST_ROWS).then(|| Block::paragraph("`compare.json` has the rest."));
+    rows.truncate(MOST_ROWS);
+    rows.insert(0, comparison.heading());
+    let table = |mut rows: Grid| Block::Table { header: rows.remove(0), rows, text_columns: 1 };
+    Comparison::split(&rows, MOST_COLUMNS).into_iter().map(table).chain(rest).collect()
+}
+
+/// For each sized flow that started after the warm-up: its completion time in picoseconds, if it has one.
+fn completion_times(run: &Run) -> Vec<Option<f64>> {
+    let flows = run.design.workload.flows.iter().zip(&run.flows);
+    let timed = flows.filter(|(flow, _)| flow.demand.bytes.is_some() && flow.demand.start >= run.design.warmup());
+    timed.map(|(_, result)| result.completion_time().map(|time| time.0 as f64)).collect()
+}
+
+fn completion(candidates: &[Candidate]) -> Option<Block> {
+    let times: Vec<_> = candidates.iter().map(|candidate| completion_times(&candidate.run)).collect();
+    let known = || times.iter().flatten().flatten().copied();
+    let (least, most) = (known().reduce(f64::min)?, known().reduce(f64::max)?);
+    let axis = if most > WIDE_RANGE * least { Axis::log } else { Axis::linear }("Completion time", Unit::Picoseconds);
+    let series = candidates
+        .iter()
+        .zip(&times)
+        .map(|(candidate, times)| cumulative(&candidate.name, times.iter().flatten().copied().collect(), times.len()));
+    let mut caption = String::from("The share of flows that completed within a given time. Further left is better.");
+    if times.iter().flatten().any(Option::is_none) {
+        caption += " Flows that did not complete keep a line short of 100%.";
+    }
+    Some(Chart::new(axis, Axis::linear("Flows completed", Unit::Share).reaching(1.0)).with(series).figure(caption))
+}
+
+fn streams(comparison: &Comparison) -> Block {
+    let bars = comparison.candidates.iter().enumerate().map(|(index, candidate)| {
+        Bar::new(&candidate.name, Metric::GOODPUT.of(&candidate.summary).unwrap_or(f64::NAN)).look(index)
+    });
+    Bars::new(Axis::linear("Goodput", Unit::BitsPerSecond), bars).figure("Payload delivered in order, over all flows.")
+}
+
+struct OverTime<'a> {
+    candidates: &'a [Candidate],
+    timelines: &'a [Vec<Line>],
+}
+
+/// All of a run's lines of one kind as one, with the value in `gbps`.
+fn merged(timeline: &[Line], of_traffic: bool, value: fn(&Sample) -> f64, join: fn(f64, f64) -> f64) -> Vec<Sample> {
+    let is_wanted =
+        |line: &&Line| if of_traffic { line.scope == Scope::Traffic } else { matches!(line.scope, Scope::Tier { .. }) };
+    let lines = timeline.iter().filter(is_wanted);
+    let valued = lines
+        .map(|line| line.samples.iter().map(|sample| Sample { gbps: value(sample), ..*sample }).collect::<Vec<_>>());
+    let add = |mut all: Vec<Sample>, next: Vec<Sample>| {
+        all.iter_mut().zip(next).for_each(|(all, next)| all.gbps = join(all.gbps, next.gbps));
+        all
+    };
+    valued.reduce(add).unwrap_or_default()
+}
+
+impl OverTime<'_> {
+    /// `None` if every line stays at zero.
+    fn chart(&self, y: Axis, samples: impl Fn(&[Line]) -> Vec<Sample>) -> Option<Chart> {
+        let lines: Vec<Vec<Sample>> = self.timelines.iter().map(|timeline| samples(timeline)).collect();
+        let named = self.candidates.iter().zip(&lines);
+        let series: Vec<Series> = named.map(|(candidate, line)| steps(&candidate.name, line, |at| at.gbps)).collect();
+        let chart = Chart::new(Axis::linear("Simulated time", Unit::Picoseconds), y).with(series);
+        lines.iter().flatten().any(|sample| sample.gbps > 0.0).then_some(chart)
+    }
+
+    fn charts(&self) -> Vec<Block> {
+        let goodput = self.chart(Axis::linear("Goodput", Unit::BitsPerSecond), |timeline| {
+            let mut samples = merged(timeline, true, |at| at.gbps * 1e9, |one, other| one + other);
+            join_last_step(&mut samples);
+            samples
+        });
+        let queue = self.chart(Axis::linear("Deepest queue", Unit::Bytes), |timeline| {
+            merged(timeline, false, |at| at.counts.peak_queue.into(), f64::max)
+        });
+        let held = self.chart(Axis::linear("Time held back", Unit::Share), |timeline| {
+            merged(timeline, false, |at| at.paused_share, f64::max)
+        });
+        // Runs have steps of different widths, so only a running total compares.
+        let drops = self.chart(Axis::linear("Frames dropped", Unit::Count), |timeline| {
+            let mut samples = merged(timeline, false, |at| at.counts.drops as f64, |one, other| one + other);
+            (1..samples.len()).for_each(|step| samples[step].gbps += samples[step - 1].gbps);
+            samples
+        });
+        let low = |chart: Option<Chart>| chart.map(|chart| chart.height(LOW_CHART));
+        let charts = [
+            (
+                goodput,
+                "Payload delivered in order, over all flows. A line ends when its run does. Data held behind a lost packet counts when the gap is filled.",
+            ),
+            (low(queue), "The most that waited for any one switch port."),
+            (
+                low(held),
+                "The share of the time for which pauses or a want of credits stopped senders, as a mean over the ports of the worst tier.",
+            ),
+            (low(drops), "Frames dropped so far."),
+        ];
+        charts.into_iter().filter_map(|(chart, caption)| Some(chart?.figure(caption))).collect()
+    }
+}
+
+fn rerun(candidates: &[Candidate]) -> [Block; 2] {
+    let commands: Vec<String> =
+        candidates.iter().map(|candidate| format!("rdmasim run {}", candidate.folder)).collect();
+    let mut seeds: Vec<String> = candidates.iter().map(|candidate| candidate.summary.seed.to_string()).collect();
+    seeds.dedup();
+    let text = format!(
+        "Simulated by rdmasim {}, once for each candidate, with seed {}. Another seed picks other paths and marks. Beside \
+         this report, each candidate has a folder with its own `report.html` and scenario. These commands repeat the runs:",
+        env!("CARGO_PKG_VERSION"),
+        seeds.join(", ")
+    );
+    [Block::Paragraph(text), Block::Code(commands.join("\n"))]
+}

@@ -1,0 +1,120 @@
+//! Who takes part: the scenario's `[[candidate]]` tables, or else one candidate for each transport.
+
+use super::adapt::{self, label};
+use super::{Contest, Entrant, differences, lean, listed};
+use crate::finding::{Finding, Severity};
+use crate::scenario::keys::{Scenario, Transport};
+use crate::scenario::values::KeyValue;
+use crate::scenario::{Author, Source};
+use crate::study::{Design, Model};
+use crate::{InputError, Result};
+
+/// All are held in memory together.
+const MOST_CANDIDATES: usize = 24;
+const USUAL_TRANSPORTS: [&str; 3] = ["roce-v2", "iwarp", "infiniband"];
+/// The scenario as it stands, which a lone `[[candidate]]` is set against.
+const BASELINE: &str = "as written";
+pub(super) const TRAFFIC_DIFFERS: &str = "traffic-differs";
+
+struct Draft {
+    name: String,
+    source: Source,
+    findings: Vec<Finding>,
+}
+
+impl Contest {
+    /// Any `transports` take the place of the scenario's own candidates.
+    pub fn new(source: &Source, transports: &[String]) -> Result<Contest> {
+        let base = Model::with_traffic(source)?;
+        let (scenario, title) = (&base.design.scenario, base.design.name().to_owned());
+        let mut findings = Vec::new();
+        let lean = lean::without_defaults(source, scenario);
+        let source = lean.as_ref().unwrap_or(source);
+        let has_tables = scenario.candidate.iter().flatten().next().is_some();
+        let drafts = match transports {
+            [] if has_tables => from_tables(source, scenario)?,
+            [] => from_transports(source, &USUAL_TRANSPORTS)?,
+            words => {
+                findings.extend(has_tables.then(|| Finding::not_applicable("[[candidate]]", "--transports is given")));
+                from_transports(source, words)?
+            }
+        };
+        if lean.is_some() {
+            let message = "This is a saved scenario, so a key that holds its default counts as not set, and each \
+                           candidate has its own default. Give --set KEY=VALUE to hold one for all.";
+            findings.push(Finding { severity: Severity::Info, ..Finding::warning("defaults-reset", message.into()) });
+        }
+        let enter = |Draft { name, mut source, mut findings }: Draft| {
+            source.adjust("name", &format!("{title}: {name}"))?;
+            let given = source.given().into_iter().map(|(key, _)| key);
+            let own_keys = given.filter(|key| source.author(key) == Author::Candidate).collect();
+            let model = Model::with_traffic(&adapt::suited(source, &base, &mut findings)?)?;
+            Ok(Entrant { name, findings, own_keys, model })
+        };
+        let entrants = drafts.into_iter().map(enter).collect::<Result<Vec<_>>>()?;
+        findings.extend(unequal_traffic(&entrants));
+        Ok(Contest { title, differences: differences::between(&entrants, source), entrants, findings })
+    }
+}
+
+fn from_tables(source: &Source, scenario: &Scenario) -> Result<Vec<Draft>> {
+    let tables = scenario.candidate.as_deref().unwrap_or_default();
+    if tables.len() > MOST_CANDIDATES {
+        let error =
+            InputError::new(format!("there are {} candidates, and the limit is {MOST_CANDIDATES}", tables.len()));
+        return Err(source.locate(error.fix("compare them in groups").key(format_args!("candidate.{MOST_CANDIDATES}"))));
+    }
+    let mut drafts = Vec::new();
+    for (index, keys) in tables.iter().enumerate() {
+        let name = keys.name.clone().expect("entries have been named").0;
+        let set = keys.set.clone().map(|set| set.0).unwrap_or_default();
+        let (source, yielded) = source.candidate(index, &name, &set)?;
+        let overruled = |key: &String| Finding::not_applicable(&format!("Its own {key}"), "--set gives that to all");
+        drafts.push(Draft { name, source, findings: yielded.iter().map(overruled).collect() });
+    }
+    if let [only] = &drafts[..] {
+        let name = if only.name.eq_ignore_ascii_case(BASELINE) { "baseline" } else { BASELINE };
+        drafts.insert(0, Draft { name: name.into(), source: source.variant(name), findings: Vec::new() });
+    }
+    Ok(drafts)
+}
+
+fn from_transports(source: &Source, words: &[impl AsRef<str>]) -> Result<Vec<Draft>> {
+    let mut drafts: Vec<Draft> = Vec::new();
+    for word in words {
+        let transport = Transport::read(&word.as_ref().into()).map_err(|error| error.within("--transports"))?;
+        let name = label(transport.word());
+        if drafts.iter().any(|draft| draft.name == name) {
+            return Err(InputError::new(format!("{name} is named twice")).fix("name it once").within("--transports"));
+        }
+        let mut source = source.variant(name);
+        source.adjust("transport", transport.word())?;
+        drafts.push(Draft { name: name.into(), source, findings: Vec::new() });
+    }
+    if drafts.len() < 2 {
+        let fix = format!("name two or more, as in --transports {}", USUAL_TRANSPORTS.join(","));
+        return Err(InputError::new("one transport leaves nothing to compare").fix(fix).within("--transports"));
+    }
+    Ok(drafts)
+}
+
+/// A candidate may change the traffic, but then it is not measured on the same work.
+fn unequal_traffic(entrants: &[Entrant]) -> Option<Finding> {
+    fn offered(design: &Design) -> impl Iterator<Item = impl PartialEq> {
+        let name = |host| design.fabric.wiring.name(host);
+        let demands = design.workload.flows.iter().map(|flow| flow.demand);
+        demands.map(move |demand| (name(demand.source), name(demand.destination), demand.bytes, demand.start))
+    }
+    let (first, rest) = entrants.split_first()?;
+    let others = rest.iter().filter(|other| offered(&other.model.design).ne(offered(&first.model.design)));
+    let names: Vec<&str> = others.map(|other| other.name.as_str()).collect();
+    (!names.is_empty()).then(|| {
+        let message = format!(
+            "The flows offered to {} are not those offered to {}, in their hosts, sizes or starts. For a fair \
+             comparison, leave the traffic, the hosts, the duration and the seed out of each `set`.",
+            listed(names),
+            first.name
+        );
+        Finding::warning(TRAFFIC_DIFFERS, message)
+    })
+}

@@ -1,0 +1,91 @@
+//! What differs between candidates as they were simulated, with each part standing for all its figures.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use rdmasim_topologies::catalog::PartKind;
+use serde::Serialize;
+
+use super::adapt::label;
+use super::{Entrant, listed, plain};
+use crate::fabric::LinkModel;
+use crate::report::Unit;
+use crate::scenario::{Source, leaves, to_table};
+use crate::study::Design;
+
+#[derive(Serialize)]
+pub struct Difference {
+    /// A scenario key, or words for several.
+    pub setting: String,
+    /// For each candidate, for people. `None` where it has no such setting.
+    pub values: Vec<Option<String>>,
+}
+
+/// Words for a row, the keys that it stands for, and its value.
+type Facet = (&'static str, &'static [&'static str], fn(&Design) -> Option<String>);
+
+const FACETS: &[Facet] = &[
+    ("transport", &["transport", "name"], |design| Some(label(design.scenario.transport().word()).into())),
+    ("NIC", &["nic.model"], |design| each(design.fabric.layers.part_names(PartKind::Nic))),
+    ("switch", &["switch.model"], |design| each(design.fabric.layers.part_names(PartKind::Switch))),
+    ("switch buffer", &["switch.buffer", "switch.shared_headroom"], |design| {
+        Some(Unit::Bytes.write(design.scenario.switch.as_ref()?.buffer?.0 as f64))
+    }),
+    ("flow control", &["pfc.enabled"], |design| {
+        Some(if design.fabric.layers.base().pfc.enabled().0 { "PFC" } else { "none" }.into())
+    }),
+    ("congestion control", &["congestion.algorithm"], |design| {
+        Some(design.scenario.congestion.as_ref()?.algorithm?.word().into())
+    }),
+    ("link rates", &["links.host.rate", "links.fabric.rate"], |design| {
+        of_links(design, |link| Unit::BitsPerSecond.write(link.rate.0 as f64))
+    }),
+    ("link delays", &["links.host.delay", "links.fabric.delay"], |design| {
+        of_links(design, |link| Unit::Picoseconds.write(link.delay.0 as f64))
+    }),
+];
+
+/// Each different one, in the order of first use.
+fn each(values: impl IntoIterator<Item = String>) -> Option<String> {
+    let mut seen = HashSet::new();
+    let mut values: Vec<String> = values.into_iter().filter(|value| seen.insert(value.clone())).collect();
+    if values.len() > 3 {
+        values = vec![values[0].clone(), format!("{} more", values.len() - 1)];
+    }
+    (!values.is_empty()).then(|| values.join(", "))
+}
+
+fn of_links(design: &Design, write: fn(&LinkModel) -> String) -> Option<String> {
+    each((0..design.fabric.wiring.link_count()).map(|link| write(design.fabric.layers.link(link))))
+}
+
+pub(super) fn between(entrants: &[Entrant], source: &Source) -> Vec<Difference> {
+    let designs = || entrants.iter().map(|entrant| &entrant.model.design);
+    let facets = FACETS
+        .iter()
+        .map(|(setting, _, value)| Difference { setting: (*setting).into(), values: designs().map(value).collect() });
+    let resolved: Vec<HashMap<_, _>> =
+        designs().map(|design| leaves(&to_table(&design.scenario)).into_iter().collect()).collect();
+    let of_parts: HashSet<String> =
+        designs().flat_map(|design| design.fabric.layers.figures()).map(|figure| figure.key).collect();
+    let keys: BTreeSet<&String> = resolved.iter().flat_map(HashMap::keys).collect();
+    let others = keys.into_iter().filter_map(|key| {
+        let values: Vec<_> = resolved.iter().map(|keys| keys.get(key).map(shown)).collect();
+        let is_chosen = entrants.iter().any(|entrant| entrant.own_keys.contains(key));
+        // Framing and the keys that only some have come with a transport or an algorithm, and a held load is the same load.
+        let follows = of_parts.contains(key)
+            || key.starts_with("wire.")
+            || key.ends_with(".load")
+            || values.iter().flatten().collect::<HashSet<_>>().len() < 2;
+        let has_row = FACETS.iter().any(|facet| facet.1[0] == key || (facet.1.contains(&key.as_str()) && !is_chosen));
+        (!has_row && (is_chosen || !follows)).then(|| Difference { setting: source.as_typed(key), values })
+    });
+    facets.chain(others).filter(|row| row.values.iter().any(|value| *value != row.values[0])).collect()
+}
+
+fn shown(value: &toml::Value) -> String {
+    match value.as_array() {
+        Some(items) if items.len() > 4 => format!("a list of {}", items.len()),
+        Some(items) => listed(items.iter().map(plain)),
+        None => plain(value),
+    }
+}

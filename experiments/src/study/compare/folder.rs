@@ -1,0 +1,78 @@
+//! The result folder of a comparison.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use rdmasim_topologies::text::TextFile;
+
+use super::metric::{Figures, at_path};
+use super::{Comparison, Contest, Metric};
+use crate::output::{Batch, claim_folder, inert, json, not_an_earlier_result};
+use crate::{Result, report};
+
+const FILES: [&str; 4] = ["compare.json", "compare.csv", "report.html", "chart.svg"];
+
+/// The number keeps names apart that differ only in what a file system cannot hold.
+pub(super) fn name(index: usize, candidate: &str) -> String {
+    let words: Vec<&str> = candidate.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let name: String = format!("{}-{}", index + 1, words.join("-")).to_lowercase().chars().take(48).collect();
+    name.trim_end_matches('-').into()
+}
+
+fn is_foreign(path: &Path) -> bool {
+    let earlier = TextFile::read(path).ok().and_then(|file| serde_json::from_str::<serde_json::Value>(&file.text).ok());
+    path.exists() && !earlier.is_some_and(|earlier| earlier["format"].is_u64() && earlier["candidates"].is_array())
+}
+
+impl Contest {
+    /// Makes the folder and each candidate's within it, so that a bad choice is known before a long run.
+    pub fn claim_folder(&self, out: Option<&Path>) -> Result<PathBuf> {
+        if let Some(out) = out.filter(|out| is_foreign(&out.join(FILES[0]))) {
+            return Err(not_an_earlier_result(out, FILES[0]));
+        }
+        let folder = claim_folder(out, &format!("{} compared", self.title), &FILES)?;
+        for (index, entrant) in self.entrants.iter().enumerate() {
+            entrant.model.design.claim_folder(Some(&folder.join(name(index, &entrant.name))))?;
+        }
+        Ok(folder)
+    }
+}
+
+impl Comparison {
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        let saved: Vec<_> =
+            self.candidates.par_iter().map(|each| each.run.save(&each.summary, &folder.join(&each.folder))).collect();
+        saved.into_iter().collect::<Result<()>>()?;
+        let mut batch = Batch::sparing(self.candidates.iter().flat_map(|candidate| candidate.run.design.input_paths()));
+        let (html, chart) = report::of_comparison(self);
+        batch.add(folder.join("compare.csv"), |out| self.write_figures(out))?;
+        batch.add_text(folder.join("report.html"), &html)?;
+        batch.add_text(folder.join("chart.svg"), &chart)?;
+        batch.add_text(folder.join("compare.json"), &json(self))?;
+        batch.commit()
+    }
+
+    /// One figure a row. Its columns are an interface: add to the end, and never rename one.
+    fn write_figures(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut out = csv::Writer::from_writer(out);
+        out.write_record(["candidate", "transport", "seed", "outcome", "traffic", "metric", "value"])?;
+        for candidate in &self.candidates {
+            let (summary, whole) = (&candidate.summary, candidate.summary.json());
+            let lead = [inert(&candidate.name), summary.transport.clone(), summary.seed.to_string()];
+            let outcome = whole["outcome"].as_str().unwrap_or_default().to_owned();
+            let by_traffic = summary.traffic.iter().map(|(name, traffic)| (inert(name), traffic.json()));
+            for (traffic, figures) in [(String::new(), whole)].into_iter().chain(by_traffic) {
+                let keys = ["flows.total", "flows.completed", "flows.failed"]
+                    .into_iter()
+                    .chain(Metric::ALL.iter().map(|metric| metric.key));
+                for key in keys {
+                    let Some(value) = at_path(&figures, key) else { continue };
+                    let value = if value.is_null() { String::new() } else { value.to_string() };
+                    out.write_record(lead.iter().map(String::as_str).chain([&outcome, &traffic, key, &value]))?;
+                }
+            }
+        }
+        out.flush()
+    }
+}

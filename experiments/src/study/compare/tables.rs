@@ -1,0 +1,71 @@
+//! The tables that the terminal and the report share. Each has a column for each candidate.
+
+use super::{Candidate, Comparison, Metric};
+use crate::report::Unit;
+use crate::results::{FlowCounts, TrafficSummary};
+
+/// Rows of a label and a cell for each candidate.
+pub type Grid = Vec<Vec<String>>;
+
+fn completed(flows: &FlowCounts) -> String {
+    let [completed, total] = [flows.completed, flows.total].map(|count| Unit::Count.write(count as f64));
+    format!("{completed} of {total}")
+}
+
+impl Comparison {
+    fn row(&self, label: impl Into<String>, cell: impl Fn(&Candidate) -> String) -> Vec<String> {
+        [label.into()].into_iter().chain(self.candidates.iter().map(cell)).collect()
+    }
+
+    pub fn heading(&self) -> Vec<String> {
+        self.row("", |candidate| candidate.name.clone())
+    }
+
+    /// A figure that no candidate has is left out.
+    pub fn figures(&self) -> Grid {
+        let any = |test: &dyn Fn(&Candidate) -> bool| self.candidates.iter().any(test);
+        let mut rows = Vec::new();
+        if any(&|candidate| candidate.run.design.workload.flows.iter().any(|flow| flow.demand.bytes.is_some())) {
+            rows.push(self.row("flows completed", |candidate| completed(&candidate.summary.flows)));
+        }
+        if any(&|candidate| candidate.summary.flows.failed > 0) {
+            rows.push(self.row("flows failed", |candidate| Unit::Count.write(candidate.summary.flows.failed as f64)));
+        }
+        let known = Metric::ALL.iter().filter(|metric| any(&|candidate| metric.of(&candidate.summary).is_some()));
+        rows.extend(known.map(|metric| self.row(metric.label, |candidate| metric.write(&candidate.summary))));
+        rows
+    }
+
+    /// Empty if there is only one traffic. Streams go by goodput, and sized flows by their median and tail.
+    pub fn figures_by_traffic(&self) -> Grid {
+        let all = self.candidates.iter().flat_map(|candidate| &candidate.summary.traffic);
+        let mut is_timed = std::collections::BTreeMap::new();
+        all.for_each(|(name, traffic)| *is_timed.entry(name).or_insert(false) |= traffic.fct_us.count > 0);
+        let rows = is_timed.iter().filter(|_| is_timed.len() > 1).flat_map(|(name, is_timed)| {
+            let metrics: &[Metric] = if *is_timed { &[Metric::MEDIAN, Metric::TAIL] } else { &[Metric::GOODPUT] };
+            metrics.iter().map(move |metric| {
+                let cell = |traffic: &TrafficSummary| metric.write(traffic);
+                let label = format!("{name}: {}", metric.label.trim_end_matches(" completion time"));
+                self.row(label, |candidate| candidate.summary.traffic.get(*name).map_or("-".into(), cell))
+            })
+        });
+        rows.collect()
+    }
+
+    pub fn settings(&self) -> Grid {
+        let cell = |value: &Option<String>| value.clone().unwrap_or_else(|| "-".into());
+        self.differences
+            .iter()
+            .map(|row| [row.setting.clone()].into_iter().chain(row.values.iter().map(cell)).collect())
+            .collect()
+    }
+
+    /// `grid` cut into tables of at most `width` candidates, each with the labels.
+    pub fn split(grid: &[Vec<String>], width: usize) -> Vec<Grid> {
+        let firsts = (1..grid.first().map_or(0, Vec::len)).step_by(width);
+        let cut = |row: &Vec<String>, first: usize| {
+            row.iter().take(1).chain(row.iter().skip(first).take(width)).cloned().collect()
+        };
+        firsts.map(|first| grid.iter().map(|row| cut(row, first)).collect()).collect()
+    }
+}
