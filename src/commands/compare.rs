@@ -48,7 +48,7 @@ pub fn execute(args: Args) -> Result<Status> {
 
 fn text(comparison: &Comparison, folder: &Path) -> String {
     let verdict: String = comparison.verdict.iter().chain([&comparison.basis]).map(|line| wrapped(line, "")).collect();
-    let why = comparison.candidates.iter().map(|each| wrapped(&format!("{}: {}", each.name, each.explanation), "  "));
+    let why = comparison.candidates.iter().map(|each| wrapped(&each.explanation, "  "));
     format!(
         "{}\n\n{verdict}\n{}\n{}\nReport: {}\n",
         comparison.name,

@@ -3,6 +3,7 @@
 mod bad_input;
 mod calibrate;
 mod command_line;
+mod compare;
 mod congestion;
 mod faults;
 mod hosts;

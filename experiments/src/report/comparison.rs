@@ -1,10 +1,10 @@
 //! The report of a comparison. A candidate has one colour and marker in every chart.
 
-use super::run::flows::cumulative;
+use super::run::flows::{cumulative, picoseconds};
 use super::run::over_time::{join_last_step, steps};
 use super::run::tables;
 use super::{Axis, Bar, Bars, Block, Chart, Page, Series, Unit};
-use crate::results::{Line, Run, Sample, Scope};
+use crate::results::{Line, Sample, Scope};
 use crate::study::compare::{Candidate, Comparison, Grid, Metric};
 
 /// Of candidates in one table.
@@ -25,7 +25,7 @@ pub fn of_comparison(comparison: &Comparison) -> (String, String) {
     let chart = lead.svg().expect("the leading block is a figure");
     let note = "Fairness is Jain's index of the flows' goodputs. With fewer than 100 flows, p99 is the slowest flow. A dash \
                 is a figure that does not apply, or that reaches a flow which did not complete.";
-    let why = candidates.iter().map(|candidate| vec![candidate.name.clone(), candidate.explanation.clone()]);
+    let why = candidates.iter().map(|candidate| Block::paragraph(&candidate.explanation));
     let mut findings = comparison.all_findings();
     findings.truncate(MOST_FINDINGS);
     let parts =
@@ -35,7 +35,7 @@ pub fn of_comparison(comparison: &Comparison) -> (String, String) {
             "Results",
             [lead].into_iter().chain(grid(comparison, comparison.figures())).chain([Block::paragraph(note)]),
         )
-        .section("Why", [Block::table(&["Candidate", "What its counters show"], 2, why)])
+        .section("Why", why)
         .section("What differs", grid(comparison, comparison.settings()))
         .section("Findings", (!findings.is_empty()).then_some(Block::Findings(findings)))
         .section("By traffic", grid(comparison, comparison.figures_by_traffic()))
@@ -57,15 +57,9 @@ fn grid(comparison: &Comparison, mut rows: Grid) -> Vec<Block> {
     Comparison::split(&rows, MOST_COLUMNS).into_iter().map(table).chain(rest).collect()
 }
 
-/// For each sized flow that started after the warm-up: its completion time in picoseconds, if it has one.
-fn completion_times(run: &Run) -> Vec<Option<f64>> {
-    let flows = run.design.workload.flows.iter().zip(&run.flows);
-    let timed = flows.filter(|(flow, _)| flow.demand.bytes.is_some() && flow.demand.start >= run.design.warmup());
-    timed.map(|(_, result)| result.completion_time().map(|time| time.0 as f64)).collect()
-}
-
 fn completion(candidates: &[Candidate]) -> Option<Block> {
-    let times: Vec<_> = candidates.iter().map(|candidate| completion_times(&candidate.run)).collect();
+    let times: Vec<Vec<_>> =
+        candidates.iter().map(|candidate| candidate.timed_flows().map(picoseconds).collect()).collect();
     let known = || times.iter().flatten().flatten().copied();
     let (least, most) = (known().reduce(f64::min)?, known().reduce(f64::max)?);
     let axis = if most > WIDE_RANGE * least { Axis::log } else { Axis::linear }("Completion time", Unit::Picoseconds);

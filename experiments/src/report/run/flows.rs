@@ -86,7 +86,7 @@ fn by_size(run: &Run, flows: &Flows) -> [Block; 2] {
     ]
 }
 
-fn picoseconds(result: &FlowResult) -> Option<f64> {
+pub(in crate::report) fn picoseconds(result: &FlowResult) -> Option<f64> {
     result.completion_time().map(|time| time.0 as f64)
 }
 

@@ -5,12 +5,14 @@ use rdmasim_sim::units::Span;
 use super::verdict::Ranking;
 use super::{Candidate, Metric, listed};
 use crate::report::Unit;
-use crate::results::{FlowResult, Outcome, PortResult, Run, Status, counted};
+use crate::results::{FlowResult, Outcome, PortResult, Status, counted};
 
 /// A cause is named only if it is of at least this share of the gap that it is to explain.
-const SHARE_OF_GAP: f64 = 0.25;
+const SHARE_OF_GAP: f64 = 0.5;
 /// Shares of time or of packets that differ by less are alike.
 const ALIKE: f64 = 0.03;
+/// A link that is this busy is a bottleneck.
+const FULL: f64 = 0.9;
 const MOST_CAUSES: usize = 2;
 
 struct Evidence<'c> {
@@ -38,11 +40,10 @@ fn most(values: impl Iterator<Item = f64>) -> f64 {
     values.fold(0.0, f64::max)
 }
 
-fn slowest(run: &Run, from: Option<f64>) -> Vec<&FlowResult> {
-    let flows = run.design.workload.flows.iter().zip(&run.flows);
-    let timed = flows.filter(|(flow, _)| flow.demand.bytes.is_some() && flow.demand.start >= run.design.warmup());
+fn slowest(candidate: &Candidate) -> Vec<&FlowResult> {
+    let from = candidate.summary.fct_us.p99;
     let is_slow = |flow: &&FlowResult| from.map_or(flow.status != Status::Completed, |from| flow.age.micros() >= from);
-    timed.map(|(_, result)| result).filter(is_slow).collect()
+    candidate.timed_flows().filter(is_slow).collect()
 }
 
 impl<'c> Evidence<'c> {
@@ -59,11 +60,7 @@ impl<'c> Evidence<'c> {
                 .rev()
                 .max_by(|a, b| a.utilization().total_cmp(&b.utilization()))
                 .expect("a flow has a link"),
-            deciding: if metric == Metric::TAIL {
-                slowest(run, summary.fct_us.p99)
-            } else {
-                run.flows.iter().collect()
-            },
+            deciding: if metric == Metric::TAIL { slowest(candidate) } else { run.flows.iter().collect() },
             resent_share: summary.retransmitted_packets as f64 / sent.max(1) as f64,
             held_in_fabric: most(in_fabric.map(|port| port.paused_share())),
             longest_wait: most(run.ports().map(wait)),
@@ -84,7 +81,7 @@ impl<'c> Evidence<'c> {
     /// What it did about the load, whatever its place.
     fn conduct(&self) -> String {
         let summary = &self.candidate.summary;
-        let signals = [(summary.pause_frames, "pause"), (summary.cnps, "congestion notice")];
+        let signals = [(summary.pause_frames, "pause"), (summary.cnps, "congestion notification")];
         let signals: Vec<_> =
             signals.iter().filter(|signal| signal.0 > 0).map(|&(count, noun)| counted(count, noun)).collect();
         let loss = match (summary.drops, summary.retransmitted_packets) {
@@ -100,81 +97,28 @@ impl<'c> Evidence<'c> {
             format!("held its senders back with {}, ", listed(signals))
         };
         format!(
-            "It {brakes}{loss}, and kept its busiest link ({}) {} busy.",
+            "{} {brakes}{loss}, and kept its busiest link ({}) {} busy.",
+            self.candidate.name,
             self.candidate.run.design.fabric.port_name(self.busiest.node, self.busiest.port),
             percent(self.busiest.utilization())
         )
     }
 
-    /// What sets it apart from the leader in the way that would make it worse, strongest first.
+    /// What sets it apart from the leader in a way that would make it worse, strongest first.
     fn handicaps(&self, leader: &Evidence, metric: Metric) -> Vec<String> {
-        let (summary, rival) = (&self.candidate.summary, &leader.candidate.name);
-        let [own, best] = [self, leader].map(|evidence| metric.of(&evidence.candidate.summary));
-        // As a share of the larger figure, and in the metric's unit.
-        let (gap, lag) = own.zip(best).map_or((1.0, f64::INFINITY), |(a, b)| ((a - b).abs() / a.max(b), (a - b).abs()));
-        let matters = |share: f64| share > ALIKE.max(SHARE_OF_GAP * gap);
-        let delays = |more: f64| metric == Metric::TAIL && more > SHARE_OF_GAP * lag;
+        let figures = metric.of(&self.candidate.summary).zip(metric.of(&leader.candidate.summary));
+        let (share, time) = figures.map_or((1.0, f64::INFINITY), |(a, b)| ((a - b).abs() / a.max(b), (a - b).abs()));
         let flows = match (metric == Metric::TAIL, self.deciding.len()) {
             (true, 1) => "its slowest flow",
             (true, _) => "its slowest flows",
             (false, _) => "its flows",
         };
-        let mut found = Vec::new();
-        let timed_out = |evidence: &Evidence| evidence.share(|flow| flow.timeouts > 0);
-        if timed_out(self) >= SHARE_OF_GAP && timed_out(self) > timed_out(leader) {
-            let timeouts = self.deciding.iter().map(|flow| flow.timeouts).sum();
-            found.push(format!("{flows} sat out {}", counted(timeouts, "timeout")));
-        }
-        if matters(self.resent_share - leader.resent_share) {
-            found.push(format!("{} of the packets that it sent were repeats", percent(self.resent_share)));
-        }
-        let [rate, rival_rate] = [self, leader].map(|evidence| evidence.busiest.spec.rate.0 as f64);
-        let same_place = (self.busiest.node, self.busiest.port) == (leader.busiest.node, leader.busiest.port);
-        if same_place && matters(1.0 - rate / rival_rate) {
-            let [rate, rival_rate] = [rate, rival_rate].map(|rate| Unit::BitsPerSecond.write(rate));
-            found.push(format!("that link runs at {rate}, against {rival_rate} for {rival}"));
-        } else if let Some((alone, rivals)) =
-            self.alone().zip(leader.alone()).filter(|(own, best)| delays(own - best) && self.same_sizes(leader))
-        {
-            found.push(format!(
-                "even on an idle fabric {flows} would take {}, against {} for {rival}",
-                time(alone),
-                time(rivals)
-            ));
-        }
-        let notices = |evidence: &Evidence| evidence.deciding.iter().map(|flow| flow.cnps).sum::<u64>();
-        let idles = matters(leader.busiest.utilization() - self.busiest.utilization());
-        let is_slowed = self.share(|flow| flow.cnps > 0) >= 0.5 && timed_out(self) < SHARE_OF_GAP;
-        if is_slowed && idles {
-            found.push(format!(
-                "congestion control slowed {flows} while that link had room ({rival} kept its own {} busy)",
-                percent(leader.busiest.utilization())
-            ));
-        } else if is_slowed
-            && metric == Metric::TAIL
-            && notices(self) > 2 * notices(leader)
-            && self.busiest.utilization() < 0.9
-        {
-            found.push(format!("{} slowed {flows}", counted(notices(self), "congestion notice")));
-        }
-        // Pauses cost nothing while a lone bottleneck stays full, so they count only where other traffic is in their way.
-        let has_bystanders =
-            self.candidate.run.flows_through(self.busiest.node, self.busiest.port) < summary.flows.total as usize;
-        if has_bystanders && matters(self.held_in_fabric - leader.held_in_fabric) {
-            found.push(format!(
-                "backpressure spread, and stopped a link between switches for {} of the run, against {} for {rival}",
-                percent(self.held_in_fabric),
-                percent(leader.held_in_fabric)
-            ));
-        }
-        if found.is_empty() && self.busiest.utilization() < 0.9 && delays(self.longest_wait - leader.longest_wait) {
-            found.push(format!(
-                "its deepest queue was a wait of {}, against {} for {rival}",
-                time(self.longest_wait),
-                time(leader.longest_wait)
-            ));
-        }
-        found
+        let time = if metric == Metric::TAIL { time } else { f64::INFINITY };
+        let gap = Gap { own: self, leader, rival: &leader.candidate.name, flows, share, time };
+        let causes =
+            [gap.timeouts(), gap.starvation(), gap.repeats(), gap.slower_path(), gap.throttling(), gap.spreading()];
+        let found: Vec<String> = causes.into_iter().flatten().take(MOST_CAUSES).collect();
+        if found.is_empty() { gap.queueing().into_iter().collect() } else { found }
     }
 
     /// Times alone tell of the fabric only if the flows are of one size.
@@ -184,18 +128,106 @@ impl<'c> Evidence<'c> {
     }
 }
 
+/// A candidate against the leader. Each method gives one cause, if the counters bear it out.
+struct Gap<'e> {
+    own: &'e Evidence<'e>,
+    leader: &'e Evidence<'e>,
+    rival: &'e str,
+    /// Words for the deciding flows.
+    flows: &'static str,
+    /// Of the larger of the two figures.
+    share: f64,
+    /// In picoseconds. It is infinite if the metric is no time.
+    time: f64,
+}
+
+impl Gap<'_> {
+    fn is_filled_by(&self, share: f64) -> bool {
+        share > ALIKE.max(SHARE_OF_GAP * self.share)
+    }
+
+    fn timeouts(&self) -> Option<String> {
+        let [own, best] = [self.own, self.leader].map(|evidence| evidence.share(|flow| flow.timeouts > 0));
+        let count = counted(self.own.deciding.iter().map(|flow| flow.timeouts).sum(), "timeout");
+        (own >= SHARE_OF_GAP && own > best).then(|| format!("{} sat out {count}", self.flows))
+    }
+
+    fn starvation(&self) -> Option<String> {
+        let is_starved = |flow: &FlowResult| flow.measured == 0 && flow.window.0 < flow.window.1;
+        let [own, best] = [self.own, self.leader].map(|evidence| evidence.share(is_starved));
+        let count = self.own.deciding.iter().filter(|flow| is_starved(flow)).count();
+        self.is_filled_by(own - best).then(|| format!("{count} of its flows delivered nothing in the time measured"))
+    }
+
+    fn repeats(&self) -> Option<String> {
+        let is_cause = self.is_filled_by(self.own.resent_share - self.leader.resent_share);
+        is_cause.then(|| format!("{} of the packets that it sent were repeats", percent(self.own.resent_share)))
+    }
+
+    fn slower_path(&self) -> Option<String> {
+        let Gap { own, leader, rival, flows, .. } = self;
+        let [rate, best_rate] = [own, leader].map(|evidence| evidence.busiest.spec.rate.0 as f64);
+        let same_link = (own.busiest.node, own.busiest.port) == (leader.busiest.node, leader.busiest.port);
+        if same_link && self.is_filled_by(1.0 - rate / best_rate) {
+            let [rate, best_rate] = [rate, best_rate].map(|rate| Unit::BitsPerSecond.write(rate));
+            return Some(format!("that link runs at {rate}, against {best_rate} for {rival}"));
+        }
+        let (alone, best) = own.alone().zip(leader.alone()).filter(|_| own.same_sizes(leader))?;
+        (alone - best > SHARE_OF_GAP * self.time).then(|| {
+            format!("even on an idle fabric {flows} would take {}, against {} for {rival}", time(alone), time(best))
+        })
+    }
+
+    fn throttling(&self) -> Option<String> {
+        let Gap { own, leader, rival, flows, .. } = self;
+        let [notices, best_notices] = [own, leader].map(|at| at.deciding.iter().map(|flow| flow.cnps).sum::<u64>());
+        let [busy, best_busy] = [own, leader].map(|evidence| evidence.busiest.utilization());
+        if own.share(|flow| flow.cnps > 0) < SHARE_OF_GAP || self.timeouts().is_some() {
+            None
+        } else if best_busy >= FULL {
+            self.is_filled_by(best_busy - busy).then(|| {
+                let idle = percent(1.0 - busy);
+                format!("congestion control slowed its senders so far that the link stood idle for {idle} of the run")
+            })
+        } else {
+            let (count, best) = (counted(notices, "congestion notification"), Unit::Count.write(best_notices as f64));
+            (notices > 2 * best_notices).then(|| format!("{count} slowed {flows}, against {best} for {rival}"))
+        }
+    }
+
+    /// Backpressure costs nothing while a lone bottleneck stays full, so it counts only if other traffic is in its way.
+    fn spreading(&self) -> Option<String> {
+        let Gap { own, leader, rival, .. } = self;
+        let sharing = own.candidate.run.flows_through(own.busiest.node, own.busiest.port);
+        let has_bystanders = sharing < own.candidate.run.flows.len();
+        (has_bystanders && self.is_filled_by(own.held_in_fabric - leader.held_in_fabric)).then(|| {
+            let [held, best] = [own, leader].map(|evidence| percent(evidence.held_in_fabric));
+            format!("backpressure stopped a link between switches for {held} of the run, against {best} for {rival}")
+        })
+    }
+
+    /// Behind a full link, flows wait as long whether they do so in a switch or in their hosts.
+    fn queueing(&self) -> Option<String> {
+        let Gap { own, leader, rival, .. } = self;
+        let is_cause =
+            own.busiest.utilization() < FULL && own.longest_wait - leader.longest_wait > SHARE_OF_GAP * self.time;
+        let [wait, best] = [own, leader].map(|evidence| time(evidence.longest_wait));
+        is_cause.then(|| format!("its deepest queue was a wait of {wait}, against {best} for {rival}"))
+    }
+}
+
 /// A few sentences for each candidate.
 pub(super) fn explain(candidates: &[Candidate], ranking: &Ranking) -> Vec<String> {
     let leader = ranking.leader().map(|leader| Evidence::of(leader, ranking.metric));
     let of_one = |candidate: &Candidate| {
         if matches!(candidate.summary.outcome, Outcome::Deadlock | Outcome::Interrupted) {
-            return candidate.summary.verdict[0].clone();
+            return format!("{}: {}", candidate.name, candidate.summary.verdict[0]);
         }
         let evidence = Evidence::of(candidate, ranking.metric);
         let Some(leader) = leader.as_ref().filter(|_| !ranking.is_among_best(candidate)) else {
             return evidence.conduct();
         };
-        let causes: Vec<_> = evidence.handicaps(leader, ranking.metric).into_iter().take(MOST_CAUSES).collect();
+        let causes = evidence.handicaps(leader, ranking.metric);
         match &causes[..] {
             [] => format!("{} The counters show no clear cause for its place.", evidence.conduct()),
             _ => format!("{} It trails because {}.", evidence.conduct(), causes.join(", and ")),

@@ -21,7 +21,7 @@ use serde::Serialize;
 
 use super::{Control, Model};
 use crate::finding::Finding;
-use crate::results::{Outcome, Run, Summary};
+use crate::results::{FlowResult, Outcome, Run, Summary};
 
 /// Of `compare.json` and the folder that holds it.
 pub const FORMAT: u32 = 1;
@@ -117,6 +117,13 @@ impl Contest {
 }
 
 impl Candidate {
+    /// The sized flows that started after the warm-up.
+    pub fn timed_flows(&self) -> impl Iterator<Item = &FlowResult> {
+        let design = &self.run.design;
+        let flows = design.workload.flows.iter().zip(&self.run.flows);
+        flows.filter(|(flow, _)| flow.demand.bytes.is_some() && flow.demand.start >= design.warmup()).map(|both| both.1)
+    }
+
     fn was_interrupted(&self) -> bool {
         self.summary.outcome == Outcome::Interrupted
     }

@@ -168,10 +168,8 @@ pub(super) fn basis(candidates: &[Candidate]) -> String {
         .collect();
     assumed.sort_unstable();
     assumed.dedup();
-    let mut basis = format!(
-        "Unvalidated under congestion: this is one seed, with {}; `rdmasim validate` gives the errors against hardware.",
-        counted(assumed.len() as u64, "assumed figure")
-    );
+    let mut basis =
+        format!("Unvalidated under congestion, from one seed and {}.", counted(assumed.len() as u64, "assumed figure"));
     let timed_out: Vec<_> =
         candidates.iter().filter(|candidate| candidate.summary.timeouts > 0).map(|at| &at.name).collect();
     if !timed_out.is_empty() {
