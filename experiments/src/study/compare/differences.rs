@@ -36,12 +36,10 @@ const FACETS: &[Facet] = &[
     ("congestion control", &["congestion.algorithm"], |design| {
         Some(design.scenario.congestion.as_ref()?.algorithm?.word().into())
     }),
-    ("link rates", &["links.host.rate", "links.fabric.rate"], |design| {
-        of_links(design, |link| Unit::BitsPerSecond.write(link.rate.0 as f64))
-    }),
-    ("link delays", &["links.host.delay", "links.fabric.delay"], |design| {
-        of_links(design, |link| Unit::Picoseconds.write(link.delay.0 as f64))
-    }),
+    ("host link rate", &["links.host.rate"], |design| of_links(design, true, rate)),
+    ("fabric link rate", &["links.fabric.rate"], |design| of_links(design, false, rate)),
+    ("host link delay", &["links.host.delay"], |design| of_links(design, true, delay)),
+    ("fabric link delay", &["links.fabric.delay"], |design| of_links(design, false, delay)),
 ];
 
 /// Each different one, in the order of first use.
@@ -54,8 +52,18 @@ fn each(values: impl IntoIterator<Item = String>) -> Option<String> {
     (!values.is_empty()).then(|| values.join(", "))
 }
 
-fn of_links(design: &Design, write: fn(&LinkModel) -> String) -> Option<String> {
-    each((0..design.fabric.wiring.link_count()).map(|link| write(design.fabric.layers.link(link))))
+fn rate(link: &LinkModel) -> String {
+    Unit::BitsPerSecond.write(link.rate.0 as f64)
+}
+
+fn delay(link: &LinkModel) -> String {
+    Unit::Picoseconds.write(link.delay.0 as f64)
+}
+
+fn of_links(design: &Design, of_hosts: bool, write: fn(&LinkModel) -> String) -> Option<String> {
+    let wiring = &design.fabric.wiring;
+    let links = (0..).zip(wiring.links()).filter(|(_, ends)| ends.iter().any(|node| wiring.is_host(*node)) == of_hosts);
+    each(links.map(|(link, _)| write(design.fabric.layers.link(link))))
 }
 
 pub(super) fn between(entrants: &[Entrant], source: &Source) -> Vec<Difference> {

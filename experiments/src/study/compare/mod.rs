@@ -4,6 +4,7 @@ mod adapt;
 mod candidates;
 mod causes;
 mod differences;
+mod evidence;
 mod folder;
 mod lean;
 mod metric;

@@ -1,0 +1,112 @@
+//! What one candidate's counters show.
+
+use rdmasim_sim::units::Span;
+
+use super::{Candidate, Metric, listed};
+use crate::report::Unit;
+use crate::results::{FlowResult, PortResult, Status, counted};
+
+pub(super) struct Evidence<'c> {
+    pub candidate: &'c Candidate,
+    pub busiest: PortResult<'c>,
+    /// How many flows cross it.
+    pub sharing: usize,
+    /// The flows that set the metric: those from the 99th percentile up, or all of them for goodput.
+    pub deciding: Vec<&'c FlowResult>,
+    /// Of the data packets that hosts sent.
+    pub resent_share: f64,
+    /// The most that a port between two switches was held back, as a share of the run.
+    pub held_in_fabric: f64,
+    /// The time to send the deepest queue, in picoseconds.
+    pub longest_wait: f64,
+}
+
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+pub(super) fn time(picoseconds: f64) -> String {
+    Unit::Picoseconds.write(picoseconds)
+}
+
+fn most(values: impl Iterator<Item = f64>) -> f64 {
+    values.fold(0.0, f64::max)
+}
+
+pub(super) fn joins_switches(candidate: &Candidate, port: PortResult) -> bool {
+    ![port.node, port.spec.peer].into_iter().any(|node| candidate.run.design.fabric.wiring.is_host(node))
+}
+
+fn slowest(candidate: &Candidate) -> Vec<&FlowResult> {
+    let from = candidate.summary.fct_us.p99;
+    let is_slow = |flow: &&FlowResult| from.map_or(flow.status != Status::Completed, |from| flow.age.micros() >= from);
+    candidate.timed_flows().filter(is_slow).collect()
+}
+
+impl<'c> Evidence<'c> {
+    pub fn of(candidate: &'c Candidate, metric: Metric) -> Evidence<'c> {
+        let (run, summary) = (&candidate.run, &candidate.summary);
+        let from_hosts = run.ports().filter(|port| run.design.fabric.wiring.is_host(port.node));
+        let sent: u64 = from_hosts.map(|port| port.totals.link.data_frames).sum();
+        let in_fabric = run.ports().filter(|port| joins_switches(candidate, *port));
+        let busiest = run.ports().rev().max_by(|one, other| one.utilization().total_cmp(&other.utilization()));
+        let busiest = busiest.expect("a flow has a link");
+        let wait = |port: PortResult| port.spec.rate.time_to_send(port.totals.peak_queue.into()).0 as f64;
+        Evidence {
+            candidate,
+            busiest,
+            sharing: run.flows_through(busiest.node, busiest.port),
+            deciding: if metric == Metric::TAIL { slowest(candidate) } else { run.flows.iter().collect() },
+            resent_share: summary.retransmitted_packets as f64 / sent.max(1) as f64,
+            held_in_fabric: most(in_fabric.map(|port| port.paused_share())),
+            longest_wait: most(run.ports().map(wait)),
+        }
+    }
+
+    pub fn busiest_name(&self) -> String {
+        self.candidate.run.design.fabric.port_name(self.busiest.node, self.busiest.port)
+    }
+
+    /// The share of the deciding flows of which this is true.
+    pub fn share(&self, test: impl Fn(&FlowResult) -> bool) -> f64 {
+        self.deciding.iter().filter(|flow| test(flow)).count() as f64 / self.deciding.len().max(1) as f64
+    }
+
+    /// The mean time that the deciding flows would take on an idle fabric, if all completed.
+    pub fn alone(&self) -> Option<f64> {
+        let times = self.deciding.iter().map(|flow| (flow.alone > Span::ZERO).then_some(flow.alone.0 as f64));
+        Some(times.sum::<Option<f64>>()? / self.deciding.len().max(1) as f64)
+    }
+
+    /// What it did about the load, whatever its place.
+    pub fn conduct(&self) -> String {
+        let summary = &self.candidate.summary;
+        let signals = [(summary.pause_frames, "pause"), (summary.cnps, "congestion notification")];
+        let signals: Vec<_> =
+            signals.iter().filter(|signal| signal.0 > 0).map(|&(count, noun)| counted(count, noun)).collect();
+        let loss = match (summary.drops, summary.retransmitted_packets) {
+            (0, 0) => "lost nothing".into(),
+            (0, resent) => format!("lost nothing but resent {}", counted(resent, "packet")),
+            (drops, resent) => {
+                format!("dropped {} and resent {}", counted(drops, "frame"), Unit::Count.write(resent as f64))
+            }
+        };
+        let brakes = if signals.is_empty() {
+            String::new()
+        } else {
+            format!("held its senders back with {}, ", listed(signals))
+        };
+        format!(
+            "{} {brakes}{loss}, and kept its busiest link ({}) {} busy.",
+            self.candidate.name,
+            self.busiest_name(),
+            percent(self.busiest.utilization())
+        )
+    }
+
+    /// Times alone tell of the fabric only if the flows are of one size.
+    pub fn same_sizes(&self, other: &Evidence) -> bool {
+        let mut sizes = self.deciding.iter().chain(&other.deciding).map(|flow| flow.delivered);
+        sizes.next().is_some_and(|first| sizes.all(|size| size == first))
+    }
+}
