@@ -49,6 +49,7 @@ impl Contest {
             let given = source.given().into_iter().map(|(key, _)| key);
             let own_keys = given.filter(|key| source.author(key) == Author::Candidate).collect();
             let model = Model::with_traffic(&adapt::suited(source, &base, &mut findings)?)?;
+            findings.extend(pinned_traffic(&model.design, scenario.transport()));
             Ok(Entrant { name, findings, own_keys, model })
         };
         let entrants = drafts.into_iter().map(enter).collect::<Result<Vec<_>>>()?;
@@ -96,6 +97,14 @@ fn from_transports(source: &Source, words: &[impl AsRef<str>]) -> Result<Vec<Dra
         return Err(InputError::new("one transport leaves nothing to compare").fix(fix).within("--transports"));
     }
     Ok(drafts)
+}
+
+/// Traffic that names its own transport does not follow a candidate's.
+fn pinned_traffic(design: &Design, base: Transport) -> Option<Finding> {
+    let own = design.scenario.transport();
+    let is_unused = own != base && design.workload.traffic.iter().all(|plan| plan.transport != own);
+    let why = "every [[traffic]] names another. Remove `transport` from those that are to follow the candidate";
+    is_unused.then(|| Finding::not_applicable(&format!("transport = \"{}\"", own.word()), why))
 }
 
 /// A candidate may change the traffic, but then it is not measured on the same work.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use rdmasim_sim::setup::World;
 use rdmasim_topologies::catalog::PartKind;
 use serde::Serialize;
 
@@ -11,6 +12,7 @@ use crate::fabric::LinkModel;
 use crate::report::Unit;
 use crate::scenario::{Source, leaves, to_table};
 use crate::study::Design;
+use crate::workload::TrafficPlan;
 
 #[derive(Serialize)]
 pub struct Difference {
@@ -21,25 +23,31 @@ pub struct Difference {
 }
 
 /// Words for a row, the keys that it stands for, and its value.
-type Facet = (&'static str, &'static [&'static str], fn(&Design) -> Option<String>);
+type Facet = (&'static str, &'static [&'static str], fn(&Design, &World) -> Option<String>);
 
 const FACETS: &[Facet] = &[
-    ("transport", &["transport", "name"], |design| Some(label(design.scenario.transport().word()).into())),
-    ("NIC", &["nic.model"], |design| each(design.fabric.layers.part_names(PartKind::Nic))),
-    ("switch", &["switch.model"], |design| each(design.fabric.layers.part_names(PartKind::Switch))),
-    ("switch buffer", &["switch.buffer", "switch.shared_headroom"], |design| {
+    ("transport", &["transport", "name"], |design, _| {
+        each(design.workload.traffic.iter().map(|plan| label(plan.transport.word()).into()))
+    }),
+    ("NIC", &["nic.model"], |design, _| each(design.fabric.layers.part_names(PartKind::Nic))),
+    ("switch", &["switch.model"], |design, _| each(design.fabric.layers.part_names(PartKind::Switch))),
+    ("switch buffer", &["switch.buffer", "switch.shared_headroom"], |design, _| {
         Some(Unit::Bytes.write(design.scenario.switch.as_ref()?.buffer?.0 as f64))
     }),
-    ("flow control", &["pfc.enabled"], |design| {
+    ("flow control", &["pfc.enabled"], |design, _| {
         Some(if design.fabric.layers.base().pfc.enabled().0 { "PFC" } else { "none" }.into())
     }),
-    ("congestion control", &["congestion.algorithm"], |design| {
-        Some(design.scenario.congestion.as_ref()?.algorithm?.word().into())
+    ("congestion control", &["congestion.algorithm"], |design, _| {
+        let running = |plan: &TrafficPlan| design.fabric.layers.transports.algorithm_of(plan.transport).word().into();
+        each(design.workload.traffic.iter().map(running))
     }),
-    ("host link rate", &["links.host.rate"], |design| of_links(design, true, rate)),
-    ("fabric link rate", &["links.fabric.rate"], |design| of_links(design, false, rate)),
-    ("host link delay", &["links.host.delay"], |design| of_links(design, true, delay)),
-    ("fabric link delay", &["links.fabric.delay"], |design| of_links(design, false, delay)),
+    ("packet payload", &[], |_, world| {
+        each(world.connection_profiles.iter().map(|profile| format!("{} B", profile.reliability.mtu)))
+    }),
+    ("host link rate", &["links.host.rate"], |design, _| of_links(design, true, rate)),
+    ("fabric link rate", &["links.fabric.rate"], |design, _| of_links(design, false, rate)),
+    ("host link delay", &["links.host.delay"], |design, _| of_links(design, true, delay)),
+    ("fabric link delay", &["links.fabric.delay"], |design, _| of_links(design, false, delay)),
 ];
 
 /// Each different one, in the order of first use.
@@ -68,9 +76,10 @@ fn of_links(design: &Design, of_hosts: bool, write: fn(&LinkModel) -> String) ->
 
 pub(super) fn between(entrants: &[Entrant], source: &Source) -> Vec<Difference> {
     let designs = || entrants.iter().map(|entrant| &entrant.model.design);
-    let facets = FACETS
-        .iter()
-        .map(|(setting, _, value)| Difference { setting: (*setting).into(), values: designs().map(value).collect() });
+    let facets = FACETS.iter().map(|(setting, _, value)| Difference {
+        setting: (*setting).into(),
+        values: entrants.iter().map(|entrant| value(&entrant.model.design, &entrant.model.world)).collect(),
+    });
     let resolved: Vec<HashMap<_, _>> =
         designs().map(|design| leaves(&to_table(&design.scenario)).into_iter().collect()).collect();
     let of_parts: HashSet<String> =
@@ -84,10 +93,15 @@ pub(super) fn between(entrants: &[Entrant], source: &Source) -> Vec<Difference> 
             || key.starts_with("wire.")
             || key.ends_with(".load")
             || values.iter().flatten().collect::<HashSet<_>>().len() < 2;
-        let has_row = FACETS.iter().any(|facet| facet.1[0] == key || (facet.1.contains(&key.as_str()) && !is_chosen));
+        let has_row = FACETS
+            .iter()
+            .any(|facet| facet.1.first() == Some(&key.as_str()) || (facet.1.contains(&key.as_str()) && !is_chosen));
         (!has_row && (is_chosen || !follows)).then(|| Difference { setting: source.as_typed(key), values })
     });
-    facets.chain(others).filter(|row| row.values.iter().any(|value| *value != row.values[0])).collect()
+    let varies = |row: &Difference| row.values.iter().any(|value| *value != row.values[0]);
+    let repeats_names =
+        |row: &Difference| row.values.iter().zip(entrants).all(|(value, of)| value.as_ref() == Some(&of.name));
+    facets.chain(others).filter(|row| varies(row) && !repeats_names(row)).collect()
 }
 
 fn shown(value: &toml::Value) -> String {

@@ -23,6 +23,9 @@ impl Metric {
     pub const FAIRNESS: Metric =
         Metric { more_is_better: true, unit: Unit::Number, ..Metric::count("fairness", "fairness") };
 
+    pub const CREDIT_STALLS: Metric = Metric::count("credit_stalls", "credit stalls");
+    pub const CORES: Metric = Metric { unit: Unit::Number, ..Metric::count("cpu_cores", "CPU cores, all hosts") };
+
     /// In the order of the table.
     pub(super) const ALL: &[Metric] = &[
         Metric::GOODPUT,
@@ -31,10 +34,12 @@ impl Metric {
         Metric::FAIRNESS,
         Metric { unit: Unit::Bytes, ..Metric::count("worst_port.peak_queue_bytes", "worst port's peak queue") },
         Metric::count("pause_frames", "pauses"),
+        Metric::CREDIT_STALLS,
         Metric::count("ecn_marks", "congestion marks"),
         Metric::count("drops", "drops"),
         Metric::count("retransmitted_packets", "resent packets"),
         Metric::count("timeouts", "timeouts"),
+        Metric::CORES,
     ];
 
     const fn count(key: &'static str, label: &'static str) -> Metric {
@@ -53,6 +58,7 @@ impl Metric {
     pub(super) fn write(self, summary: &impl Figures) -> String {
         match self.of(summary) {
             Some(index) if self == Metric::FAIRNESS => format!("{index:.2}"),
+            Some(cores) if self == Metric::CORES && 0.0 < cores && cores < 0.01 => "<0.01".into(),
             Some(value) => self.unit.write(value),
             None => "-".into(),
         }

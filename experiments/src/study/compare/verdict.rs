@@ -7,6 +7,7 @@ use super::metric::Figures;
 use super::{Candidate, Metric, listed};
 use crate::finding::Finding;
 use crate::results::{Outcome, counted};
+use crate::scenario::keys::Transport;
 
 /// A rule of thumb: another seed, or another guess at an assumed figure, easily moves a result by this much.
 const TOO_CLOSE: f64 = 0.05;
@@ -170,6 +171,13 @@ pub(super) fn basis(candidates: &[Candidate]) -> String {
     assumed.dedup();
     let mut basis =
         format!("Unvalidated under congestion, from one seed and {}.", counted(assumed.len() as u64, "assumed figure"));
+    if candidates
+        .iter()
+        .flat_map(|candidate| &candidate.run.design.workload.traffic)
+        .any(|plan| plan.transport == Transport::Iwarp)
+    {
+        basis += " No hardware check of iWARP under congestion exists.";
+    }
     let timed_out: Vec<_> =
         candidates.iter().filter(|candidate| candidate.summary.timeouts > 0).map(|at| &at.name).collect();
     if !timed_out.is_empty() {
