@@ -184,3 +184,38 @@ fn an_interruption_keeps_the_candidates_that_ended() {
     assert!(found.was_interrupted() && found.best == ["lossless"]);
     assert!(found.verdict[0].contains("the figures of late are partial"), "{:?}", found.verdict);
 }
+
+#[test]
+fn the_three_fabrics_get_parts_and_settings_that_suit_them() {
+    let named = INCAST.replace("ideal", "trident-3").replace("2MB", "4MB")
+        + "[nic]\nmodel = 'connectx-5'\n[congestion]\nalgorithm = 'dcqcn'\n";
+    let sandbox = with(&named, &[]);
+    let found = sandbox.json("compare case.toml");
+    assert_eq!(each(&found, "/transport"), ["roce-v2", "iwarp", "infiniband"]);
+    assert_eq!(each(&found, "/summary/flows/completed"), [8; 3]);
+    assert!(!found.to_string().contains("part-mismatch"));
+    says(&found["candidates"][1]["findings"], "connectx-5 does not carry iWARP");
+    says(&found["candidates"][2]["findings"], "trident-3 does not carry InfiniBand");
+    for candidate in &each(&found, "/summary/findings")[1..] {
+        says(candidate, "congestion.algorithm = \\\"dcqcn\\\" has no effect");
+    }
+    says(&found["differences"], r#"{"setting":"flow control","values":["PFC","none","credits"]}"#);
+    says(&found["candidates"][2]["explanation"], "credit stalls");
+    says(&found["basis"], "No hardware check of iWARP");
+}
+
+#[test]
+fn a_scenario_saved_from_any_transport_gives_the_same_three() {
+    let sandbox = with(&INCAST.replace("model = \"ideal\"\nbuffer = \"2MB\"\n", "").replace("400KB", "40KB"), &[]);
+    let original = each(&sandbox.json("compare case.toml --out out"), "/summary");
+    for saved in ["1-rocev2", "2-iwarp", "3-infiniband"] {
+        assert_eq!(each(&sandbox.json(&format!("compare out/{saved}")), "/summary"), original, "{saved}");
+    }
+}
+
+#[test]
+fn traffic_that_names_its_transport_does_not_pass_for_another() {
+    let sandbox = with(&format!("{POISSON}transport = 'roce-v2'\n"), &[]);
+    let found = sandbox.json("compare case.toml --transports roce-v2,iwarp");
+    says(&found["candidates"][1]["findings"], "every [[traffic]] names another");
+}

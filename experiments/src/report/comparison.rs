@@ -58,8 +58,10 @@ fn grid(comparison: &Comparison, mut rows: Grid) -> Vec<Block> {
 }
 
 fn completion(candidates: &[Candidate]) -> Option<Block> {
-    let times: Vec<Vec<_>> =
-        candidates.iter().map(|candidate| candidate.timed_flows().map(picoseconds).collect()).collect();
+    let times: Vec<Vec<_>> = candidates
+        .iter()
+        .map(|candidate| candidate.timed_flows().map(|(_, flow)| picoseconds(flow)).collect())
+        .collect();
     let known = || times.iter().flatten().flatten().copied();
     let (least, most) = (known().reduce(f64::min)?, known().reduce(f64::max)?);
     let axis = if most > WIDE_RANGE * least { Axis::log } else { Axis::linear }("Completion time", Unit::Picoseconds);

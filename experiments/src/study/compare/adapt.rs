@@ -19,7 +19,7 @@ pub(super) fn label(word: &str) -> &str {
         "roce-v2" => "RoCEv2",
         "iwarp" => "iWARP",
         "infiniband" => "InfiniBand",
-        "tcp" => "kernel TCP",
+        "tcp" => "Kernel TCP",
         other => other,
     }
 }

@@ -154,6 +154,8 @@ impl Gap<'_> {
         let is_cause =
             own.busiest.utilization() < FULL && own.longest_wait - leader.longest_wait > SHARE_OF_GAP * self.time;
         let [wait, best] = [own, leader].map(|evidence| time(evidence.longest_wait));
-        is_cause.then(|| format!("its deepest queue was a wait of {wait}, against {best} for {rival}"))
+        is_cause.then(|| {
+            format!("queues in the way of {} reached a wait of {wait}, against {best} for {rival}", self.flows)
+        })
     }
 }

@@ -10,6 +10,7 @@ use super::adapt::label;
 use super::{Entrant, listed, plain};
 use crate::fabric::LinkModel;
 use crate::report::Unit;
+use crate::scenario::keys::{RoutingAlgorithm, Transport};
 use crate::scenario::{Source, leaves, to_table};
 use crate::study::Design;
 use crate::workload::TrafficPlan;
@@ -31,11 +32,37 @@ const FACETS: &[Facet] = &[
     }),
     ("NIC", &["nic.model"], |design, _| each(design.fabric.layers.part_names(PartKind::Nic))),
     ("switch", &["switch.model"], |design, _| each(design.fabric.layers.part_names(PartKind::Switch))),
-    ("switch buffer", &["switch.buffer", "switch.shared_headroom"], |design, _| {
-        Some(Unit::Bytes.write(design.scenario.switch.as_ref()?.buffer?.0 as f64))
+    ("switch buffer", &["switch.buffer", "switch.shared_headroom", "infiniband.credit_buffer"], |design, _| {
+        let (scenario, size) = (&design.scenario, |bytes: u64| Unit::Bytes.write(bytes as f64));
+        let switch = scenario.switch.as_ref().filter(|_| design.fabric.wiring.switch_count() > 0)?;
+        Some(match has_credits(design) {
+            true => format!("{} a port", size(scenario.infiniband.as_ref()?.credit_buffer().0)),
+            false => size(switch.buffer?.0),
+        })
     }),
     ("flow control", &["pfc.enabled"], |design, _| {
-        Some(if design.fabric.layers.base().pfc.enabled().0 { "PFC" } else { "none" }.into())
+        let pauses = design.fabric.layers.base().pfc.enabled().0;
+        Some(
+            if has_credits(design) {
+                "credits"
+            } else if pauses {
+                "PFC"
+            } else {
+                "none"
+            }
+            .into(),
+        )
+    }),
+    ("routing", &["routing.algorithm"], |design, _| {
+        let keys = design.scenario.routing.as_ref().filter(|_| design.fabric.wiring.switch_count() > 1)?;
+        Some(
+            match (keys.algorithm(), has_credits(design)) {
+                (RoutingAlgorithm::Auto | RoutingAlgorithm::Shortest, false) => keys.balance().word(),
+                (RoutingAlgorithm::Auto, true) => RoutingAlgorithm::DModK.word(),
+                (algorithm, _) => algorithm.word(),
+            }
+            .into(),
+        )
     }),
     ("congestion control", &["congestion.algorithm"], |design, _| {
         let running = |plan: &TrafficPlan| design.fabric.layers.transports.algorithm_of(plan.transport).word().into();
@@ -49,6 +76,10 @@ const FACETS: &[Facet] = &[
     ("host link delay", &["links.host.delay"], |design, _| of_links(design, true, delay)),
     ("fabric link delay", &["links.fabric.delay"], |design, _| of_links(design, false, delay)),
 ];
+
+fn has_credits(design: &Design) -> bool {
+    design.scenario.transport() == Transport::Infiniband
+}
 
 /// Each different one, in the order of first use.
 fn each(values: impl IntoIterator<Item = String>) -> Option<String> {

@@ -1,10 +1,13 @@
 //! What one candidate's counters show.
 
+use rdmasim_sim::transport::Operation;
+use rdmasim_sim::transport::tcp::MAX_WINDOW;
 use rdmasim_sim::units::Span;
 
 use super::{Candidate, Metric, listed};
 use crate::report::Unit;
-use crate::results::{FlowResult, PortResult, Status, counted};
+use crate::results::{FlowResult, PortResult, Run, Status, counted};
+use crate::workload::Flow;
 
 pub(super) struct Evidence<'c> {
     pub candidate: &'c Candidate,
@@ -17,7 +20,7 @@ pub(super) struct Evidence<'c> {
     pub resent_share: f64,
     /// The most that a port between two switches was held back, as a share of the run.
     pub held_in_fabric: f64,
-    /// The time to send the deepest queue, in picoseconds.
+    /// On the slowest flows' paths, in picoseconds.
     pub longest_wait: f64,
 }
 
@@ -37,10 +40,29 @@ pub(super) fn joins_switches(candidate: &Candidate, port: PortResult) -> bool {
     ![port.node, port.spec.peer].into_iter().any(|node| candidate.run.design.fabric.wiring.is_host(node))
 }
 
-fn slowest(candidate: &Candidate) -> Vec<&FlowResult> {
+fn slowest(candidate: &Candidate) -> Vec<(&Flow, &FlowResult)> {
     let from = candidate.summary.fct_us.p99;
-    let is_slow = |flow: &&FlowResult| from.map_or(flow.status != Status::Completed, |from| flow.age.micros() >= from);
-    candidate.timed_flows().filter(is_slow).collect()
+    let is_slow = |flow: &FlowResult| from.map_or(flow.status != Status::Completed, |from| flow.age.micros() >= from);
+    candidate.timed_flows().filter(|(_, flow)| is_slow(flow)).collect()
+}
+
+/// The mean over these flows of the time to send the deepest queue on each one's path, in picoseconds.
+fn longest_wait(run: &Run, flows: &[(&Flow, &FlowResult)]) -> f64 {
+    let wait = |port: PortResult| port.spec.rate.time_to_send(port.totals.peak_queue.into()).0 as f64;
+    let of_flow = |(flow, _): &(&Flow, _)| {
+        let reads = run.design.workload.traffic[usize::from(flow.traffic)].operation == Operation::Read;
+        let path = run.world.path(run.design.endpoints(flow.connection)[usize::from(reads)]);
+        most(path.map(|(node, port)| wait(run.port(node, port))))
+    };
+    flows.iter().map(of_flow).sum::<f64>() / flows.len().max(1) as f64
+}
+
+/// The most that TCP lets any flow have in flight, if some flow has more than that to send.
+fn binding_window(Run { design, world, .. }: &Run) -> Option<u64> {
+    let window =
+        world.connection_profiles.iter().map(|profile| Some(profile.tcp?.window)).collect::<Option<Vec<_>>>()?;
+    let window = window.into_iter().max().filter(|window| *window < MAX_WINDOW)?;
+    design.workload.flows.iter().any(|flow| flow.demand.bytes.is_none_or(|bytes| bytes > window)).then_some(window)
 }
 
 impl<'c> Evidence<'c> {
@@ -51,15 +73,19 @@ impl<'c> Evidence<'c> {
         let in_fabric = run.ports().filter(|port| joins_switches(candidate, *port));
         let busiest = run.ports().rev().max_by(|one, other| one.utilization().total_cmp(&other.utilization()));
         let busiest = busiest.expect("a flow has a link");
-        let wait = |port: PortResult| port.spec.rate.time_to_send(port.totals.peak_queue.into()).0 as f64;
+        let slowest = slowest(candidate);
         Evidence {
             candidate,
             busiest,
             sharing: run.flows_through(busiest.node, busiest.port),
-            deciding: if metric == Metric::TAIL { slowest(candidate) } else { run.flows.iter().collect() },
+            deciding: if metric == Metric::TAIL {
+                slowest.iter().map(|(_, flow)| *flow).collect()
+            } else {
+                run.flows.iter().collect()
+            },
             resent_share: summary.retransmitted_packets as f64 / sent.max(1) as f64,
             held_in_fabric: most(in_fabric.map(|port| port.paused_share())),
-            longest_wait: most(run.ports().map(wait)),
+            longest_wait: longest_wait(run, &slowest),
         }
     }
 
@@ -81,9 +107,15 @@ impl<'c> Evidence<'c> {
     /// What it did about the load, whatever its place.
     pub fn conduct(&self) -> String {
         let summary = &self.candidate.summary;
-        let signals = [(summary.pause_frames, "pause"), (summary.cnps, "congestion notification")];
-        let signals: Vec<_> =
+        let signals = [
+            (summary.pause_frames, "pause"),
+            (summary.credit_stalls, "credit stall"),
+            (summary.cnps, "congestion notification"),
+        ];
+        let mut signals: Vec<_> =
             signals.iter().filter(|signal| signal.0 > 0).map(|&(count, noun)| counted(count, noun)).collect();
+        let window = binding_window(&self.candidate.run);
+        signals.extend(window.map(|bytes| format!("a window of at most {} a flow", Unit::Bytes.write(bytes as f64))));
         let loss = match (summary.drops, summary.retransmitted_packets) {
             (0, 0) => "lost nothing".into(),
             (0, resent) => format!("lost nothing but resent {}", counted(resent, "packet")),

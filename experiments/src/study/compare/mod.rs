@@ -23,6 +23,7 @@ use serde::Serialize;
 use super::{Control, Model};
 use crate::finding::Finding;
 use crate::results::{FlowResult, Outcome, Run, Summary};
+use crate::workload::Flow;
 
 /// Of `compare.json` and the folder that holds it.
 pub const FORMAT: u32 = 1;
@@ -119,10 +120,10 @@ impl Contest {
 
 impl Candidate {
     /// The sized flows that started after the warm-up.
-    pub fn timed_flows(&self) -> impl Iterator<Item = &FlowResult> {
+    pub fn timed_flows(&self) -> impl Iterator<Item = (&Flow, &FlowResult)> {
         let design = &self.run.design;
         let flows = design.workload.flows.iter().zip(&self.run.flows);
-        flows.filter(|(flow, _)| flow.demand.bytes.is_some() && flow.demand.start >= design.warmup()).map(|both| both.1)
+        flows.filter(|(flow, _)| flow.demand.bytes.is_some() && flow.demand.start >= design.warmup())
     }
 
     fn was_interrupted(&self) -> bool {
@@ -139,7 +140,9 @@ impl Comparison {
     pub fn all_findings(&self) -> Vec<Finding> {
         let mut shared: Vec<(&Finding, Vec<&str>)> = Vec::new();
         for candidate in &self.candidates {
-            for finding in candidate.findings.iter().chain(&candidate.summary.findings) {
+            // The basis says this beside the verdict.
+            let own = candidate.summary.findings.iter().filter(|finding| finding.code != "iwarp-unvalidated");
+            for finding in candidate.findings.iter().chain(own) {
                 match shared.iter_mut().find(|known| known.0 == finding) {
                     Some((_, names)) => names.push(&candidate.name),
                     None => shared.push((finding, vec![&candidate.name])),
@@ -147,8 +150,10 @@ impl Comparison {
             }
         }
         let named = shared.into_iter().map(|(finding, names)| {
-            let whom = if names.len() == self.candidates.len() { "Every candidate".into() } else { listed(names) };
-            Finding { message: format!("{whom}: {}", finding.message), ..finding.clone() }
+            let whom: String =
+                if names.len() == self.candidates.len() { "Every candidate".into() } else { listed(names) };
+            let prefix = if finding.message.starts_with(&format!("{whom} ")) { String::new() } else { whom + ": " };
+            Finding { message: prefix + &finding.message, ..finding.clone() }
         });
         let mut all: Vec<Finding> = self.findings.iter().cloned().chain(named).collect();
         all.sort_by_key(|finding| finding.severity);

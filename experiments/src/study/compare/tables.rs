@@ -32,7 +32,7 @@ impl Comparison {
             rows.push(self.row("flows failed", |candidate| Unit::Count.write(candidate.summary.flows.failed as f64)));
         }
         let known = Metric::ALL.iter().filter(|metric| any(&|candidate| metric.of(&candidate.summary).is_some()));
-        let has_credits = any(&|candidate| candidate.transport == "infiniband");
+        let has_credits = any(&|candidate| candidate.run.has_credits());
         let known = known.filter(|metric| has_credits || **metric != Metric::CREDIT_STALLS);
         rows.extend(known.map(|metric| self.row(metric.label, |candidate| metric.write(&candidate.summary))));
         rows

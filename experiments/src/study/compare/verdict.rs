@@ -96,7 +96,11 @@ impl<'c> Ranking<'c> {
             return format!("{} is best by {}, at {first}.", leader.name, metric.label);
         }
         let names = listed(best.iter().map(|candidate| &candidate.name));
-        let range = if first == last { first } else { format!("{first} to {last}") };
+        let range = match (first == last, metric.more_is_better) {
+            (true, _) => first,
+            (false, true) => format!("{last} to {first}"),
+            (false, false) => format!("{first} to {last}"),
+        };
         let claim = if best.len() == self.order.len() { "are level" } else { "are jointly best" };
         format!(
             "{names} {claim} by {}, at {range}: a gap under {:.0}% means nothing on one seed.",
