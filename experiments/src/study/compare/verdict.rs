@@ -76,6 +76,9 @@ impl<'c> Ranking<'c> {
                 sentences.push(self.headline(leader));
                 sentences.extend(self.the_rest(leader));
                 sentences.extend(self.exceptions(leader));
+                let margin =
+                    format!("On one seed, a gap under {:.0}% is too small to mean anything.", TOO_CLOSE * 100.0);
+                sentences.extend(self.best().nth(1).map(|_| margin));
             }
             None if self.order.len() > 1 => {
                 let fates = self.order.iter().take(MOST_NAMED).map(|candidate| self.standing(candidate, candidate));
@@ -102,11 +105,7 @@ impl<'c> Ranking<'c> {
             (false, false) => format!("{first} to {last}"),
         };
         let claim = if best.len() == self.order.len() { "are level" } else { "are jointly best" };
-        format!(
-            "{names} {claim} by {}, at {range}: a gap under {:.0}% means nothing on one seed.",
-            metric.label,
-            TOO_CLOSE * 100.0
-        )
+        format!("{names} {claim} by {}, at {range}.", metric.label)
     }
 
     fn the_rest(&self, leader: &Candidate) -> Option<String> {
@@ -143,7 +142,9 @@ impl<'c> Ranking<'c> {
             (!is_close(own, least))
                 .then(|| format!("{name} leads in {label}{what} ({value}, against {own_value} for {leader})"))
         };
-        let overall = [Metric::MEDIAN, Metric::GOODPUT].into_iter().filter_map(|metric| {
+        // Fairness among flows of different sizes and starts says little, so it counts only for streams.
+        let second = if self.metric == Metric::GOODPUT { Metric::FAIRNESS } else { Metric::GOODPUT };
+        let overall = [Metric::MEDIAN, second].into_iter().filter_map(|metric| {
             upset(String::new(), metric, &|candidate| {
                 Some((cost(metric, &candidate.summary), metric.write(&candidate.summary)))
             })
@@ -155,7 +156,7 @@ impl<'c> Ranking<'c> {
                 candidate.summary.traffic.get(name).map(|figures| (cost(metric, figures), metric.write(figures)))
             })
         });
-        let found: Vec<String> = by_traffic.chain(overall).take(2).collect();
+        let found: Vec<String> = overall.chain(by_traffic).take(2).collect();
         (!found.is_empty()).then(|| format!("But {}.", found.join(", and ")))
     }
 }
