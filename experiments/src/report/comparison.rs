@@ -15,14 +15,14 @@ const LOW_CHART: u16 = 150;
 /// Times that span more than this factor get a log axis.
 const WIDE_RANGE: f64 = 30.0;
 
-/// The page, and its leading chart as an SVG file.
-pub fn of_comparison(comparison: &Comparison) -> (String, String) {
+/// The page, and as SVG files its leading chart and that of goodput over time.
+pub fn of_comparison(comparison: &Comparison) -> (String, [String; 2]) {
     let candidates = &comparison.candidates;
     let timelines: Vec<Vec<Line>> = candidates.iter().map(|candidate| candidate.run.timeline()).collect();
-    let over_time = OverTime { candidates, timelines: &timelines };
+    let over_time = OverTime { candidates, timelines: &timelines }.charts();
     let lead =
         completion(candidates).filter(|_| comparison.metric == Metric::TAIL).unwrap_or_else(|| streams(comparison));
-    let chart = lead.svg().expect("the leading block is a figure");
+    let charts = [&lead, &over_time[0]].map(|block| block.svg().expect("both are figures"));
     let note = "Fairness is Jain's index of the flows' goodputs. With fewer than 100 flows, p99 is the slowest flow. A dash \
                 is a figure that does not apply, or that reaches a flow which did not complete.";
     let why = candidates.iter().map(|candidate| Block::paragraph(&candidate.explanation));
@@ -39,11 +39,11 @@ pub fn of_comparison(comparison: &Comparison) -> (String, String) {
         .section("What differs", grid(comparison, comparison.settings()))
         .section("Findings", (!findings.is_empty()).then_some(Block::Findings(findings)))
         .section("By traffic", grid(comparison, comparison.figures_by_traffic()))
-        .section("Over time", over_time.charts())
+        .section("Over time", over_time)
         .section("Parts, and where their figures come from", candidates.iter().map(parts))
         .section("Running it again", rerun(candidates))
         .html();
-    (html, chart)
+    (html, charts)
 }
 
 fn grid(comparison: &Comparison, mut rows: Grid) -> Vec<Block> {
@@ -103,15 +103,16 @@ fn merged(timeline: &[Line], of_traffic: bool, value: fn(&Sample) -> f64, join: 
 }
 
 impl OverTime<'_> {
-    /// `None` if every line stays at zero.
-    fn chart(&self, y: Axis, samples: impl Fn(&[Line]) -> Vec<Sample>) -> Option<Chart> {
+    /// The chart, and whether any line leaves zero.
+    fn chart(&self, y: Axis, samples: impl Fn(&[Line]) -> Vec<Sample>) -> (Chart, bool) {
         let lines: Vec<Vec<Sample>> = self.timelines.iter().map(|timeline| samples(timeline)).collect();
         let named = self.candidates.iter().zip(&lines);
         let series: Vec<Series> = named.map(|(candidate, line)| steps(&candidate.name, line, |at| at.gbps)).collect();
         let chart = Chart::new(Axis::linear("Simulated time", Unit::Picoseconds), y).with(series);
-        lines.iter().flatten().any(|sample| sample.gbps > 0.0).then_some(chart)
+        (chart, lines.iter().flatten().any(|sample| sample.gbps > 0.0))
     }
 
+    /// Goodput is always the first.
     fn charts(&self) -> Vec<Block> {
         let goodput = self.chart(Axis::linear("Goodput", Unit::BitsPerSecond), |timeline| {
             let mut samples = merged(timeline, true, |at| at.gbps * 1e9, |one, other| one + other);
@@ -130,10 +131,10 @@ impl OverTime<'_> {
             (1..samples.len()).for_each(|step| samples[step].gbps += samples[step - 1].gbps);
             samples
         });
-        let low = |chart: Option<Chart>| chart.map(|chart| chart.height(LOW_CHART));
+        let low = |(chart, rises): (Chart, bool)| rises.then(|| chart.height(LOW_CHART));
         let charts = [
             (
-                goodput,
+                Some(goodput.0),
                 "Payload delivered in order, over all flows. A line ends when its run does. Data held behind a lost packet counts when the gap is filled.",
             ),
             (low(queue), "The most that waited for any one switch port."),

@@ -11,7 +11,7 @@ use super::{Comparison, Contest, Metric};
 use crate::output::{Batch, claim_folder, inert, json, not_an_earlier_result};
 use crate::{Result, report};
 
-const FILES: [&str; 4] = ["compare.json", "compare.csv", "report.html", "chart.svg"];
+const FILES: [&str; 5] = ["compare.json", "compare.csv", "report.html", "chart.svg", "goodput.svg"];
 
 /// The number keeps names apart that differ only in what a file system cannot hold.
 pub(super) fn name(index: usize, candidate: &str) -> String {
@@ -45,10 +45,11 @@ impl Comparison {
             self.candidates.par_iter().map(|each| each.run.save(&each.summary, &folder.join(&each.folder))).collect();
         saved.into_iter().collect::<Result<()>>()?;
         let mut batch = Batch::sparing(self.candidates.iter().flat_map(|candidate| candidate.run.design.input_paths()));
-        let (html, chart) = report::of_comparison(self);
+        let (html, [chart, goodput]) = report::of_comparison(self);
         batch.add(folder.join("compare.csv"), |out| self.write_figures(out))?;
         batch.add_text(folder.join("report.html"), &html)?;
         batch.add_text(folder.join("chart.svg"), &chart)?;
+        batch.add_text(folder.join("goodput.svg"), &goodput)?;
         batch.add_text(folder.join("compare.json"), &json(self))?;
         batch.commit()
     }

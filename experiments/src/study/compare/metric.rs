@@ -32,7 +32,6 @@ impl Metric {
         Metric::MEDIAN,
         Metric::TAIL,
         Metric::FAIRNESS,
-        Metric { unit: Unit::Bytes, ..Metric::count("worst_port.peak_queue_bytes", "worst port's peak queue") },
         Metric::count("pause_frames", "pauses"),
         Metric::CREDIT_STALLS,
         Metric::count("ecn_marks", "congestion marks"),

@@ -35,6 +35,9 @@ impl Comparison {
         let has_credits = any(&|candidate| candidate.run.has_credits());
         let known = known.filter(|metric| has_credits || **metric != Metric::CREDIT_STALLS);
         rows.extend(known.map(|metric| self.row(metric.label, |candidate| metric.write(&candidate.summary))));
+        let deepest =
+            |candidate: &Candidate| candidate.run.ports().map(|port| port.totals.peak_queue).max().unwrap_or(0);
+        rows.push(self.row("deepest queue", |candidate| Unit::Bytes.write(deepest(candidate).into())));
         rows
     }
 
