@@ -30,6 +30,21 @@ pub(super) const TESTBEDS: &[(&str, &str)] = testbeds! {
     "roce-cx7-qp-sweep",
     "roce-400-cx7",
     "roce-400-pollara",
+    "ib-qdr-cx-cx3-direct",
+    "ib-40g-cx3",
+    "ib-qdr-cx3-sx6036",
+    "ib-fdr10-cx3",
+    "ib-fdr-mlx4-readlat",
+    "ib-fdr-readbw",
+    "ib-edr-cx4-direct",
+    "ib-edr-cx5-direct",
+    "ib-cx5-azure-hc44",
+    "ib-hdr100-cx6-1hop",
+    "ib-hdr100-cx6-3hop",
+    "ib-mlx5-196g",
+    "ib-ndr200-cx7-switch",
+    "ib-ndr-cx7-direct",
+    "ib-cx7-b200",
 };
 
 const FORMAT: u32 = 1;
