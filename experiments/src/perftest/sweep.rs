@@ -12,6 +12,7 @@ use crate::Result;
 use crate::fabric::FigureUsed;
 use crate::finding::Finding;
 use crate::results::Parts;
+use crate::scenario::keys::Transport;
 
 /// Packet-hops for all rows whose iterations differ, as they do under load: a few seconds.
 pub(crate) const BUDGET: u64 = 24_000_000;
@@ -30,9 +31,16 @@ pub struct Sweep {
     pub findings: Vec<Finding>,
     pub parts: Parts,
     pub assumed_figures: Vec<FigureUsed>,
+    #[serde(skip)]
+    link_type: &'static str,
 }
 
 impl Bench {
+    /// As perftest's header has it.
+    pub(crate) fn link_type(&self) -> &'static str {
+        if self.scenario.transport() == Transport::Infiniband { "IB" } else { "Ethernet" }
+    }
+
     /// Rows run in parallel on the current rayon pool. `on_row` is called as each ends.
     pub fn sweep(&self, test: Test, options: &Options, stop: &AtomicBool, on_row: &(dyn Fn() + Sync)) -> Result<Sweep> {
         options.check(test)?;
@@ -70,7 +78,7 @@ impl Bench {
         }
         let ([from, to], layers) = (self.host_names().map(str::to_owned), &self.fabric.layers);
         let (findings, parts, assumed_figures) = (self.findings.clone(), Parts::of(layers), layers.assumed_figures());
-        Ok(Sweep { test, from, to, settings, rows, notes, findings, parts, assumed_figures })
+        Ok(Sweep { test, from, to, settings, rows, notes, findings, parts, assumed_figures, link_type: self.link_type() })
     }
 }
 
@@ -95,6 +103,7 @@ impl Sweep {
             (self.test.operation == Operation::Send).then(|| ("RX depth", plan.rx_depth.to_string())),
             bandwidth.then(|| ("CQ Moderation", plan.cq_moderation.to_string())),
             Some(("Mtu", format!("{}[B]", plan.mtu))),
+            Some(("Link type", self.link_type.into())),
             (!reads).then(|| ("Max inline data", format!("{}[B]", plan.inline_bytes))),
             reads.then(|| {
                 ("Outstand reads", plan.outstanding_reads.map_or("unlimited".into(), |reads| reads.to_string()))

@@ -101,6 +101,13 @@ pub(super) fn points(bench: &Bench, tables: &[Table]) -> Result<(Vec<Point>, Vec
             notes.push(format!("{}:{}: this table is left out: {why}.", table.file, table.line));
             continue;
         }
+        let link = bench.link_type();
+        if let Some(stated) = table.settings.link_type.as_ref().filter(|stated| !stated.eq_ignore_ascii_case(link)) {
+            notes.push(format!(
+                "{}:{}: this table's link type is {stated}, and the scenario's is {link}. Check `transport`.",
+                table.file, table.line
+            ));
+        }
         let unnamed = || InputError::new("nothing says which test this table is from");
         let test = table.test.ok_or_else(|| {
             at(table.line, unnamed().fix("put the command, such as `ib_write_bw -a`, on a line above it"))

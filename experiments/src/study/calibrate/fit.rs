@@ -10,7 +10,7 @@ use rdmasim_sim::lone::Idle;
 use rdmasim_sim::setup::{Device, World};
 use rdmasim_sim::transport::Operation;
 
-use super::minimize::{Problem, loss};
+use super::minimize::{Doubt, Problem, loss};
 use super::parameters::{PARAMETERS, Parameter};
 use crate::fabric::figure;
 use crate::perftest::{Bench, CutShort, Options, Quantity, Test};
@@ -42,9 +42,12 @@ pub struct Point {
 pub struct Fit {
     /// With the fitted hosts.
     pub bench: Bench,
-    /// The keys that the data determined, and no other.
+    /// The keys that the data moved, and no other.
     pub fitted: Nic,
-    pub undetermined: Vec<&'static str>,
+    /// The parameters that the data cannot show.
+    pub unmoved: Vec<&'static str>,
+    /// Those of `fitted` that it does not determine.
+    pub(super) doubtful: Vec<(&'static str, Doubt)>,
 }
 
 /// What packets give for each point.
@@ -199,8 +202,12 @@ pub fn fit(bench: &Bench, sides: &[usize], points: &[Point], stop: &AtomicBool) 
         );
         if best.as_ref().is_none_or(|best| found < best.0) {
             let left = PARAMETERS.iter().enumerate().filter(|(index, _)| !free.contains(index));
-            let undetermined = left.map(|(_, parameter)| parameter.key).collect();
-            best = Some((found, Fit { bench: candidate.bench.clone(), fitted, undetermined }));
+            let (unmoved, bench) = (left.map(|(_, parameter)| parameter.key).collect(), candidate.bench.clone());
+            let doubts = candidate.solve(&start, |problem| problem.doubts(&values, &free));
+            let doubtful = doubts.into_iter().map(|(index, doubt)| (PARAMETERS[index].key, doubt)).collect();
+            best = Some((found, Fit { bench, fitted, unmoved, doubtful }));
+            // Probing the slopes has moved the hosts off the figures that were simulated.
+            candidate.change(write);
         }
         candidate.corrections =
             simulated.iter().zip(candidate.closed_forms()).map(|(packets, form)| packets / form).collect();

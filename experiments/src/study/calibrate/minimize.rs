@@ -5,6 +5,8 @@ const SOFT: f64 = 0.003;
 const MOST_STEPS: usize = 30;
 /// Moving a parameter from its usual value by a factor of e counts as missing one point by this share.
 const RELUCTANCE: f64 = 0.02;
+/// A parameter rests on one point if it has less than this share of its effect without it.
+const LEAST_SUPPORT: f64 = 0.1;
 
 pub(super) struct Problem<'a> {
     /// The errors, as logarithms of ratios.
@@ -16,12 +18,61 @@ pub(super) struct Problem<'a> {
     pub usual: &'a [f64],
 }
 
+/// Why a parameter's fitted value says little of the hardware.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Doubt {
+    OnePoint,
+    AtBound,
+}
+
 pub(super) fn loss(errors: &[f64]) -> f64 {
     errors.iter().map(|error| (error * error + SOFT * SOFT).sqrt()).sum()
 }
 
 fn dot(one: &[f64], other: &[f64]) -> f64 {
     one.iter().zip(other).map(|(a, b)| a * b).sum()
+}
+
+fn length(column: &[f64]) -> f64 {
+    dot(column, column).sqrt()
+}
+
+/// Unit columns at right angles to each other.
+#[derive(Default)]
+struct Basis(Vec<Vec<f64>>);
+
+impl Basis {
+    /// The part of `column` that these cannot make.
+    fn remainder(&self, mut column: Vec<f64>) -> Vec<f64> {
+        for known in &self.0 {
+            let share = dot(&column, known);
+            column.iter_mut().zip(known).for_each(|(cell, known)| *cell -= share * known);
+        }
+        column
+    }
+
+    /// Takes `column` in if enough of it is new.
+    fn admit(&mut self, column: Vec<f64>) -> bool {
+        let (whole, new) = (length(&column), self.remainder(column));
+        let size = length(&new);
+        let is_new = size > 0.01 && size > 0.05 * whole;
+        self.0.extend(is_new.then(|| new.iter().map(|cell| cell / size).collect()));
+        is_new
+    }
+}
+
+/// What column `own` does to each point that no other column can, with one point left out or none.
+fn effect(columns: &[Vec<f64>], own: usize, left_out: Option<usize>) -> Vec<f64> {
+    let column = |index: usize| {
+        let mut column = columns[index].clone();
+        left_out.into_iter().for_each(|point| column[point] = 0.0);
+        column
+    };
+    let mut others = Basis::default();
+    for other in (0..columns.len()).filter(|other| *other != own) {
+        others.admit(column(other));
+    }
+    others.remainder(column(own))
 }
 
 /// Gaussian elimination on a positive definite system, whose rows end with the right-hand side.
@@ -136,21 +187,35 @@ impl Problem<'_> {
 
     /// The parameters that move some error in a way that no earlier one does.
     pub fn distinguishable(&mut self, at: &[f64]) -> Vec<usize> {
-        let (errors, mut basis) = ((self.errors)(at), Vec::<Vec<f64>>::new());
-        let is_new = |&index: &usize| {
-            let mut column = self.slopes(at, &errors, index);
-            let whole = dot(&column, &column).sqrt();
-            for known in &basis {
-                let share = dot(&column, known);
-                column.iter_mut().zip(known).for_each(|(cell, known)| *cell -= share * known);
-            }
-            let length = dot(&column, &column).sqrt();
-            let is_new = length > 0.01 && length > 0.05 * whole;
-            basis.extend(is_new.then(|| column.iter().map(|cell| cell / length).collect()));
-            is_new
-        };
-        (0..at.len()).filter(is_new).collect()
+        let (errors, mut basis) = ((self.errors)(at), Basis::default());
+        (0..at.len()).filter(|&index| basis.admit(self.slopes(at, &errors, index))).collect()
     }
+
+    pub fn doubts(&mut self, at: &[f64], free: &[usize]) -> Vec<(usize, Doubt)> {
+        let errors = (self.errors)(at);
+        let columns: Vec<_> = free.iter().map(|&index| self.slopes(at, &errors, index)).collect();
+        let doubt = |(own, &index): (usize, &usize)| {
+            if at[index] >= 0.999 * self.most[index] {
+                return Some((index, Doubt::AtBound));
+            }
+            let whole = effect(&columns, own, None);
+            let strongest = (0..whole.len()).max_by(|&one, &other| whole[one].abs().total_cmp(&whole[other].abs()));
+            let rest = effect(&columns, own, strongest);
+            (length(&rest) < LEAST_SUPPORT * length(&whole)).then_some((index, Doubt::OnePoint))
+        };
+        free.iter().enumerate().filter_map(doubt).collect()
+    }
+}
+
+#[test]
+fn a_parameter_on_its_bound_or_on_one_point_is_doubted() {
+    // The first moves every point, the second one, the third two, and the last two but cannot reach them.
+    let (moved_by, measured) = ([0, 0, 1, 2, 2, 3, 3], [10.0, 10.0, 15.0, 17.0, 17.0, 90.0, 90.0]);
+    let model = |at: &[f64], own: usize| at[0] + if own > 0 { at[own] } else { 0.0 };
+    let errors = &mut |at: &[f64]| moved_by.iter().zip(measured).map(|(own, it)| (model(at, *own) / it).ln()).collect();
+    let mut problem = Problem { errors, scales: vec![5.0; 4], most: vec![20.0; 4], usual: &[5.0; 4] };
+    let (_, at) = problem.search(&[1.0]);
+    assert_eq!(problem.doubts(&at, &[0, 1, 2, 3]), [(1, Doubt::OnePoint), (3, Doubt::AtBound)]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Fits a scenario's hosts to perftest output, and says how well the fit predicts sizes that it did not see.
 
+mod chart;
 mod evidence;
 mod fit;
 mod minimize;
@@ -9,6 +10,7 @@ mod save;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
+pub(super) use chart::{Plotted, sweep_charts};
 pub use fit::{Fit, Point, fit, simulate};
 pub use parameters::PARAMETERS;
 use rdmasim_topologies::quantity::SIZE;
@@ -17,6 +19,7 @@ pub use save::Destination;
 use serde::Serialize;
 use statrs::statistics::{Data, Median};
 
+use self::minimize::Doubt;
 use crate::perftest::{Bench, Options, Quantity, Test, output};
 use crate::results::counted;
 use crate::scenario::keys::Nic;
@@ -61,6 +64,7 @@ pub struct Calibration {
     /// The hosts that the profile stands for.
     pub hosts: Vec<String>,
     pub fitted: Nic,
+    /// One that is in `fitted` too rests on one point, or ended on its bound.
     pub undetermined: Vec<&'static str>,
     pub held_back: Option<Errors>,
     pub seen: Errors,
@@ -72,8 +76,9 @@ pub struct Calibration {
     pub before: Nic,
 }
 
-fn median(values: Vec<f64>) -> f64 {
-    Data::new(values).median()
+/// NaN if there are no values.
+pub(super) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    Data::new(Vec::from_iter(values)).median()
 }
 
 impl Errors {
@@ -155,7 +160,7 @@ pub fn calibrate(
     }
     .into_iter();
     on_step(0.5);
-    let Fit { bench: after, mut fitted, undetermined } = fit(&bench, &sides, &points, stop)?;
+    let Fit { bench: after, mut fitted, unmoved, doubtful } = fit(&bench, &sides, &points, stop)?;
     // A later `perftest` with no -I should do what the measured one did.
     let inline = points
         .iter()
@@ -178,7 +183,7 @@ pub fn calibrate(
         verdict: Vec::new(),
         hosts: sides.iter().map(|side| bench.host_names()[*side].into()).collect(),
         fitted,
-        undetermined,
+        undetermined: unmoved.iter().copied().chain(doubtful.iter().map(|doubt| doubt.0)).collect(),
         held_back: Errors::of(compared.iter().filter_map(|point| point.held_back_error)),
         seen: Errors::of(compared.iter().map(|point| point.error)).expect("there is a point"),
         unexplained: compared.iter().filter(|point| point.error.abs() > UNEXPLAINED).cloned().collect(),
@@ -186,7 +191,7 @@ pub fn calibrate(
         notes,
         before: bench.nics[sides[0]].clone(),
     };
-    calibration.verdict = calibration.sentences(bench.nics[0] != bench.nics[1]);
+    calibration.verdict = calibration.sentences(&unmoved, &doubtful, bench.nics[0] != bench.nics[1]);
     Ok(calibration)
 }
 
@@ -198,7 +203,7 @@ impl Comparison {
 }
 
 impl Calibration {
-    fn sentences(&self, ends_differ: bool) -> Vec<String> {
+    fn sentences(&self, unmoved: &[&str], doubtful: &[(&str, Doubt)], ends_differ: bool) -> Vec<String> {
         let (parameters, points) =
             (counted(keys_of(&self.fitted).len() as u64, "parameter"), counted(self.seen.points as u64, "point"));
         let mut sentences = vec![match self.held_back {
@@ -211,11 +216,16 @@ impl Calibration {
             }
         }];
         sentences.push(format!("The profile fits {parameters} to all {points}, and misses them by {}.", self.seen));
-        if !self.undetermined.is_empty() {
-            sentences.push(format!(
-                "The data does not determine {}, which keep their figures.",
-                self.undetermined.join(", ")
-            ));
+        if !unmoved.is_empty() {
+            sentences.push(format!("The data does not determine {}, which keep their figures.", unmoved.join(", ")));
+        }
+        if !doubtful.is_empty() {
+            let name = |&(key, doubt): &(&str, Doubt)| match doubt {
+                Doubt::OnePoint => format!("{key} (it rests on one point)"),
+                Doubt::AtBound => format!("{key} (it ended on the bound of the search)"),
+            };
+            let named: Vec<String> = doubtful.iter().map(name).collect();
+            sentences.push(format!("Fitted but not determined, so no better than assumed: {}.", named.join(", ")));
         }
         if !self.unexplained.is_empty() {
             let mut worst: Vec<_> = self.unexplained.iter().collect();

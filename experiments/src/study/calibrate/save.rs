@@ -6,11 +6,11 @@ use rdmasim_topologies::quantity::{SIZE, three_figures};
 use rdmasim_topologies::text::TextFile;
 use toml::{Table, Value};
 
-use super::{Calibration, Comparison};
+use super::{Calibration, Comparison, Plotted, sweep_charts};
 use crate::fabric::fitted::{FITTED_KEYS, HEADING};
 use crate::output::{Batch, folder_of, relative};
 use crate::perftest::{Bench, Quantity};
-use crate::report::{Axis, Block, Chart, Page, Series, Unit};
+use crate::report::{Block, Page};
 use crate::scenario::keys::{Nic, Override};
 use crate::scenario::values::{List, Text};
 use crate::scenario::{Source, from_table, keys_of, to_table, to_text};
@@ -56,7 +56,9 @@ impl Destination {
             let mut keys = to_table(&Nic { model: layers.base().nic.model.clone(), ..Nic::default() });
             keys.extend(to_table(&scenario.nic.unwrap_or_default()).into_iter().chain(to_table(&calibration.fitted)));
             scenario.nic = Some(from_table(keys)?);
-            comments += &format!("{FITTED_KEYS} {}\n", keys_of(&calibration.fitted).join(" "));
+            let mut determined = keys_of(&calibration.fitted);
+            determined.retain(|key| !calibration.undetermined.contains(&key.as_str()));
+            comments += &format!("{FITTED_KEYS} {}\n", determined.join(" "));
         } else {
             let nodes = Some(List(calibration.hosts.iter().cloned().map(Text).collect()));
             scenario.r#override.get_or_insert_default().push(Override {
@@ -101,30 +103,6 @@ impl Calibration {
             .collect()
     }
 
-    fn chart(&self, quantity: Quantity) -> Option<Block> {
-        let points = || self.points.iter().filter(|point| point.test.quantity == quantity);
-        let mut sweeps: Vec<String> = points().map(Comparison::sweep).collect();
-        sweeps.sort();
-        sweeps.dedup();
-        let (y, scale) = match quantity {
-            Quantity::Latency => (Axis::log("latency", Unit::Picoseconds), 1e6),
-            Quantity::Bandwidth => (Axis::linear("bandwidth", Unit::BitsPerSecond), 1e9),
-        };
-        let series = sweeps.iter().enumerate().flat_map(|(look, sweep)| {
-            let of = |value: fn(&Comparison) -> f64| {
-                points()
-                    .filter(|point| point.sweep() == *sweep)
-                    .map(move |point| (point.bytes.into(), value(point) * scale))
-            };
-            [
-                Series::points(sweep, of(|point| point.measured)).look(look),
-                Series::line("", of(|point| point.simulated)).look(look).dashed(),
-            ]
-        });
-        let chart = Chart::new(Axis::log("message size", Unit::BinaryBytes), y).with(series).height(300);
-        (!sweeps.is_empty()).then(|| chart.figure("Points are measured, and dashed lines simulated."))
-    }
-
     fn page(&self) -> Page {
         let percent = |share: f64| format!("{:+.1}%", share * 100.0);
         let row = |point: &Comparison| {
@@ -142,10 +120,11 @@ impl Calibration {
             )
         };
         let mut page = Page::new(format!("Calibration of {}", self.hosts.join(" and ")), self.verdict.clone(), BASIS);
-        page.section(
-            "Measured against simulated",
-            [Quantity::Latency, Quantity::Bandwidth].into_iter().filter_map(|quantity| self.chart(quantity)),
-        )
+        let plotted = self.points.iter().map(|point| {
+            let &Comparison { test, bytes, measured, simulated, .. } = point;
+            Plotted { quantity: test.quantity, sweep: point.sweep(), bytes, measured, simulated }
+        });
+        page.section("Measured against simulated", sweep_charts(plotted, 1, "Fitted to every point."))
         .section("Parameters", [Block::table(&["key", "before", "fitted"], 1, self.changes())])
         .section("Unexplained points", (!self.unexplained.is_empty()).then(|| table(&self.unexplained)))
         .section("Notes", self.notes.iter().map(Block::paragraph))

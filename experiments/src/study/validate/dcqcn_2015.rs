@@ -1,22 +1,28 @@
-//! The hardware experiments of the DCQCN paper. They are set up as it describes, and shortened; nothing is fitted.
+//! The hardware experiments of the DCQCN paper.
 
 use rayon::prelude::*;
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
 use super::case::Claim::{About, AtLeast, AtMost};
-use super::{Case, Request, Subject, median};
+use super::published::{goodput_axis, goodput_of_each_flow, runs};
+use super::{Case, Request, median};
 use crate::Result;
 use crate::quantity::three_figures;
 use crate::report::{Axis, Bar, Bars, Chart, Series, Unit};
-use crate::results::{FlowResult, Run, Scope, counted};
-use crate::scenario::Source;
-use crate::study::{Control, Model};
+use crate::results::{Run, Scope, counted};
 
 const PAPER: &str = "Zhu et al., Congestion Control for Large-Scale RDMA Deployments, SIGCOMM 2015";
-const DEVICES: &str = include_str!("../../../measured/published/dcqcn-2015.toml");
-const CLOS: &str = include_str!("../../../measured/published/dcqcn-2015-clos.toml");
-const INCAST: &str = include_str!("../../../measured/published/dcqcn-2015-incast.toml");
-const LOSS: &str = include_str!("../../../measured/published/dcqcn-2015-loss.toml");
+macro_rules! scenario {
+    ($name:literal) => {
+        concat!(
+            include_str!("../../../measured/published/dcqcn-2015.toml"),
+            include_str!(concat!("../../../measured/published/dcqcn-2015-", $name, ".toml"))
+        )
+    };
+}
+const CLOS: &str = scenario!("clos");
+const INCAST: &str = scenario!("incast");
+const LOSS: &str = scenario!("loss");
 
 /// Pauses settle within a few milliseconds. Rates that start at the line's need tens to recover from their first cuts.
 const PFC_ONLY: &str = "congestion.algorithm=none warmup=4ms duration=8ms";
@@ -24,32 +30,12 @@ const DCQCN: &str = "warmup=50ms duration=100ms";
 /// Each seed draws other ECMP paths, as each of the paper's transfers did.
 const PFC_SEEDS: u32 = 25;
 const DCQCN_SEEDS: u32 = 5;
+/// The hosts' own TCP, marked above one threshold. It keeps the lossless class, in which the queue is sampled.
+const DCTCP: &str = "transport=tcp congestion.algorithm=dctcp ecn.kmin=160KB ecn.kmax=160KB ecn.pmax=1 \
+    pfc.enabled=true traffic.incast.priority=3 warmup=20ms duration=60ms";
 
 const DEEP_QUEUE: &str = "With many senders the simulated queue swings between empty and kmax, probably because marking \
     1% of packets does not offset their additive increases. Why the hardware's stayed lower is not known.";
-
-type Experiment = fn(&Request) -> Result<Vec<Case>>;
-
-pub(super) fn subjects() -> impl Iterator<Item = Subject> {
-    let experiments: [(&str, Experiment); _] = [
-        ("dcqcn-2015-unfairness", unfairness),
-        ("dcqcn-2015-victim", victim),
-        ("dcqcn-2015-incast", incast),
-        ("dcqcn-2015-queue", queue),
-        ("dcqcn-2015-loss", loss),
-    ];
-    experiments.into_iter().map(|(name, run)| Subject { name, run: Box::new(run) })
-}
-
-/// One run for each of `variants`, which are `--set` settings with blanks between them.
-fn runs<T: Send>(request: &Request, scenario: &str, variants: Vec<String>, read: fn(&Run) -> T) -> Result<Vec<T>> {
-    let run = |settings: String| {
-        let mut source = Source::from_text("dcqcn-2015", &format!("{DEVICES}{scenario}"))?;
-        settings.split_whitespace().try_for_each(|setting| source.set(setting))?;
-        Ok(read(&Model::with_traffic(&source)?.run(&Control { threads: 1, stop: request.stop, on_progress: &|_| {} })))
-    };
-    variants.into_par_iter().map(run).collect()
-}
 
 fn seeded(seeds: u32, settings: &str) -> Vec<String> {
     (1..=seeds).map(|seed| format!("{settings} seed={seed}")).collect()
@@ -59,8 +45,7 @@ fn seeded(seeds: u32, settings: &str) -> Vec<String> {
 fn goodputs(request: &Request, traffic: &[&str], with_dcqcn: bool) -> Result<Vec<Vec<f64>>> {
     let (seeds, control) = if with_dcqcn { (DCQCN_SEEDS, DCQCN) } else { (PFC_SEEDS, PFC_ONLY) };
     let enabled: String = traffic.iter().map(|name| format!(" traffic.{name}.enabled=true")).collect();
-    let read = |run: &Run| run.flows.iter().map(FlowResult::goodput_gbps).collect::<Vec<_>>();
-    let by_seed = runs(request, CLOS, seeded(seeds, &format!("{control}{enabled}")), read)?;
+    let by_seed = runs(request, CLOS, seeded(seeds, &format!("{control}{enabled}")), goodput_of_each_flow)?;
     Ok((0..by_seed[0].len()).map(|flow| by_seed.iter().map(|flows| flows[flow]).collect()).collect())
 }
 
@@ -68,11 +53,7 @@ fn bar(label: String, gbps: &[f64]) -> Bar {
     Bar::new(label, median(gbps.iter().copied()) * 1e9).range(gbps.min() * 1e9, gbps.max() * 1e9)
 }
 
-fn goodput_axis() -> Axis {
-    Axis::linear("goodput", Unit::BitsPerSecond)
-}
-
-fn unfairness(request: &Request) -> Result<Vec<Case>> {
+pub(super) fn unfairness(request: &Request) -> Result<Vec<Case>> {
     let source = &format!("{PAPER}, figure 3");
     let (pfc, dcqcn) = (goodputs(request, &["four"], false)?, goodputs(request, &["four"], true)?);
     let (near, others_most) = (&pfc[3], pfc[..3].concat().max());
@@ -91,7 +72,7 @@ fn unfairness(request: &Request) -> Result<Vec<Case>> {
     ])
 }
 
-fn victim(request: &Request) -> Result<Vec<Case>> {
+pub(super) fn victim(request: &Request) -> Result<Vec<Case>> {
     let source = &format!("{PAPER}, figure 4");
     let traffic = ["victim", "under-t1", "under-t3"];
     let setups = [(2, false), (3, false), (2, true), (3, true)];
@@ -114,7 +95,7 @@ fn victim(request: &Request) -> Result<Vec<Case>> {
     ])
 }
 
-fn incast(request: &Request) -> Result<Vec<Case>> {
+pub(super) fn incast(request: &Request) -> Result<Vec<Case>> {
     const SENDERS: [u32; 8] = [1, 2, 4, 6, 8, 12, 16, 19];
     let source = &format!("{PAPER}, section 6.1");
     let variants = SENDERS.map(|senders| format!("{DCQCN} traffic.incast.from=h1..h{senders}"));
@@ -150,7 +131,7 @@ fn incast(request: &Request) -> Result<Vec<Case>> {
     ])
 }
 
-fn queue(request: &Request) -> Result<Vec<Case>> {
+pub(super) fn queue(request: &Request) -> Result<Vec<Case>> {
     // All that the switch holds waits for one port, so its ingress accounts add up to that queue at each sample.
     let read = |run: &Run| {
         let ports = run.timeline().into_iter().filter(|line| matches!(line.scope, Scope::Port { .. }));
@@ -160,21 +141,25 @@ fn queue(request: &Request) -> Result<Vec<Case>> {
         }
         held.into_values().collect::<Vec<f64>>()
     };
-    let mut depths = runs(request, INCAST, seeded(DCQCN_SEEDS, DCQCN), read)?.concat();
-    depths.sort_by(f64::total_cmp);
-    let curve = (1..).zip(&depths).map(|(rank, depth)| (*depth, f64::from(rank) / depths.len() as f64));
-    let chart = Chart::new(Axis::linear("queue", Unit::Bytes), Axis::linear("samples at or below", Unit::Share));
-    let chart = chart.with([Series::line("simulated", curve)]).mark("published 95th percentile", 76.6e3);
-    let figure = chart.figure(format!("{} samples of the queue, in whole cells.", depths.len()));
-    let (source, found) = (format!("{PAPER}, figure 19"), Data::new(depths).percentile(95) / 1e3);
+    let source = format!("{PAPER}, figure 19");
+    let case = |name, control: &str, published: f64, variants| {
+        let mut depths = runs(request, INCAST, variants, read)?.concat();
+        depths.sort_by(f64::total_cmp);
+        let curve = (1..).zip(&depths).map(|(rank, depth)| (*depth, f64::from(rank) / depths.len() as f64));
+        let chart = Chart::new(Axis::linear("queue", Unit::Bytes), Axis::linear("samples at or below", Unit::Share));
+        let chart = chart.with([Series::line("simulated", curve)]).mark("published 95th percentile", published * 1e3);
+        let figure = chart.figure(format!("{} samples of the queue under {control}, in whole cells.", depths.len()));
+        let (compares, found) = (format!("the 95th percentile, 20 senders, {control}"), Data::new(depths).percentile(95));
+        Result::Ok(Case::published(name, &source, &compares, About(published), found / 1e3, " KB").showing(figure))
+    };
     Ok(vec![
-        Case::published("p95", &source, "the 95th percentile, 20 senders", About(76.6), found, " KB")
-            .noting(DEEP_QUEUE)
-            .showing(figure),
+        case("p95", "DCQCN", 76.6, seeded(DCQCN_SEEDS, DCQCN))?.noting(DEEP_QUEUE),
+        case("p95-dctcp", "DCTCP", 162.9, vec![DCTCP.into()])?
+            .noting("DCTCP is the kernel's, with Linux's defaults and a threshold of 160 KB."),
     ])
 }
 
-fn loss(request: &Request) -> Result<Vec<Case>> {
+pub(super) fn loss(request: &Request) -> Result<Vec<Case>> {
     const RATES: [f64; 6] = [1e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2];
     /// The paper gives only the loss at which throughput starts to fall quickly. This is our reading of that.
     const KNEE: f64 = 0.9;
@@ -202,8 +187,7 @@ fn loss(request: &Request) -> Result<Vec<Case>> {
 
 #[test]
 fn under_pfc_the_near_sender_gets_a_third_or_a_half_of_the_link() {
-    let stop = &std::sync::atomic::AtomicBool::new(false);
-    let request = Request { filter: "", refit: false, stop, on_progress: &|_, _| {} };
+    let request = Request::plain();
     let variants = seeded(3, &format!("{PFC_ONLY} traffic.four.enabled=true"));
     // PFC shares by ingress port, and the other three arrive on one uplink or on two.
     for share in runs(&request, CLOS, variants, |run| run.flows[3].goodput_gbps() / (40.0 * 1024.0 / 1106.0)).unwrap() {

@@ -10,10 +10,9 @@ use super::{Case, Kind, Request, Subject, median};
 use crate::Result;
 use crate::perftest::{Bench, Quantity};
 use crate::quantity::{SIZE, three_figures};
-use crate::report::{Axis, Block, Chart, Series, Unit};
 use crate::results::counted;
 use crate::scenario::to_table;
-use crate::study::calibrate::{fit, simulate};
+use crate::study::calibrate::{Plotted, fit, simulate, sweep_charts};
 
 const PLATEAU_GATE: f64 = 0.03;
 const FITTED_GATE: f64 = 0.04;
@@ -43,6 +42,15 @@ fn cases(name: &str, text: &str, request: &Request) -> Result<Vec<Case>> {
     let scorer = Scorer { name, rows: testbed.rows()?, testbed, request };
     let (bench, rows, standing) = (scorer.bench(&Table::new())?, &scorer.rows, scorer.testbed.standing);
     let (values, mut cases) = (scorer.simulate(&bench)?, Vec::new());
+    if scorer.testbed.quoted {
+        let case = |own: &Row| {
+            let name = own.point.test.to_string();
+            let mut case = scorer.case(&name, Kind::Published, &bench, &values, |row| std::ptr::eq(row, own));
+            case.points.retain(|point| point.scored);
+            case
+        };
+        return Ok(rows.iter().map(case).collect());
+    }
     if rows.iter().any(|row| row.on_plateau) {
         let mut case = scorer.case("plateau", Kind::Catalog, &bench, &values, |row| row.on_plateau);
         case.points.retain(|point| point.scored);
@@ -87,7 +95,7 @@ impl Scorer<'_> {
     }
 
     /// `bench` has the catalog's figures, from which a fit starts too.
-    fn case(&self, name: &str, kind: Kind, bench: &Bench, values: &[f64], is_scored: fn(&Row) -> bool) -> Case {
+    fn case(&self, name: &str, kind: Kind, bench: &Bench, values: &[f64], is_scored: impl Fn(&Row) -> bool) -> Case {
         let point = |(row, &simulated): (&Row, &f64)| {
             let (bytes, measured) = (row.point.bytes, row.point.measured);
             Point { test: row.sweep.clone(), bytes, measured, simulated, scored: is_scored(row) }
@@ -141,38 +149,22 @@ impl Scorer<'_> {
             .inferred
             .iter()
             .map(|what| format!("The source does not give {what}: it was chosen to suit the plateau."));
-        taken.into_iter().chain(inferred).collect()
+        let informed = self.testbed.informed.iter().map(|what| format!("{what} was chosen with this testbed in view."));
+        taken.into_iter().chain(informed).chain(inferred).collect()
     }
 
     fn plotted(&self, mut case: Case, caption: &str) -> Case {
-        let charts =
-            [Quantity::Latency, Quantity::Bandwidth].map(|quantity| self.chart(&case.points, quantity, caption));
-        case.figures.extend(charts.into_iter().flatten());
-        case
-    }
-
-    fn chart(&self, points: &[Point], quantity: Quantity, caption: &str) -> Option<Block> {
-        let points = points.iter().zip(&self.rows).filter(|pair| pair.1.point.test.quantity == quantity);
-        let points: Vec<&Point> = points.map(|pair| pair.0).collect();
-        let (y, scale) = match quantity {
-            Quantity::Latency => (Axis::log("latency", Unit::Picoseconds), 1e6),
-            Quantity::Bandwidth => (Axis::linear("bandwidth", Unit::BitsPerSecond), 1e9),
-        };
-        let series = points.chunk_by(|one, other| one.test == other.test).enumerate().flat_map(|(look, sweep)| {
-            let of =
-                |value: fn(&Point) -> f64| sweep.iter().map(move |point| (point.bytes.into(), value(point) * scale));
-            let simulated = Series::line("", of(|point| point.simulated)).dashed();
-            [Series::points(&sweep[0].test, of(|point| point.measured)).look(look), simulated.look(look)]
+        let plotted = case.points.iter().zip(&self.rows).map(|(point, row)| {
+            let &Point { bytes, measured, simulated, .. } = point;
+            Plotted { quantity: row.point.test.quantity, sweep: row.sweep.clone(), bytes, measured, simulated }
         });
-        let chart = Chart::new(Axis::log("message size", Unit::BinaryBytes), y).with(series);
-        (points.len() > 2).then(|| chart.figure(format!("{caption} Points are measured, and dashed lines simulated.")))
+        case.figures = sweep_charts(plotted, 3, caption);
+        case
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::AtomicBool;
-
     use super::*;
 
     fn scored(standing: &str, sweep: &str) -> Vec<Case> {
@@ -180,8 +172,7 @@ mod tests {
             "format = 1\nsource = 's'\nstated = ''\nassumed = ''\nstanding = '{standing}'\n\
              scenario = {{ topology.kind = 'direct', nic.model = 'connectx-5', links.host.rate = '100Gbps' }}\n[[sweep]]\n{sweep}"
         );
-        let request = Request { filter: "", refit: false, stop: &AtomicBool::new(false), on_progress: &|_, _| {} };
-        cases("made-up", &text, &request).unwrap()
+        cases("made-up", &text, &Request::plain()).unwrap()
     }
 
     #[test]
@@ -194,6 +185,17 @@ mod tests {
         assert_eq!(passed("sound", 97.0), [Some(true)]);
         assert_eq!(passed("unexplained", 94.0), [Some(false)]);
         assert_eq!(passed("faulty", 94.0), [None]);
+    }
+
+    #[test]
+    fn quoted_figures_are_scored_one_by_one_and_say_what_they_informed() {
+        let (name, text) = TESTBEDS.iter().find(|testbed| testbed.0 == "iwarp-40-t580-2018").unwrap();
+        let cases = cases(name, text, &Request::plain()).unwrap();
+        assert_eq!(cases.iter().map(|case| &case.name).collect::<Vec<_>>(), ["write_lat", "write_bw"]);
+        for case in cases {
+            assert!(case.kind == Kind::Published && case.gate.is_none() && !case.dependence.is_empty());
+            assert_eq!(case.points.iter().map(Point::error).collect::<Vec<_>>(), [case.error]);
+        }
     }
 
     #[test]

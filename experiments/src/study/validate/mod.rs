@@ -2,7 +2,10 @@
 
 mod case;
 mod dcqcn_2015;
+mod gran_2010;
+mod guo_2016;
 mod hosts;
+mod published;
 mod report;
 mod testbeds;
 
@@ -12,6 +15,7 @@ pub use case::{Case, Kind};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::calibrate::median;
 use crate::{InputError, Result};
 
 /// Of `validation.json`.
@@ -25,6 +29,14 @@ pub struct Request<'a> {
     pub stop: &'a AtomicBool,
     /// Told how many testbeds and experiments are done, and how many there are.
     pub on_progress: &'a (dyn Fn(usize, usize) + Sync),
+}
+
+#[cfg(test)]
+impl Request<'static> {
+    fn plain() -> Self {
+        static RUNNING: AtomicBool = AtomicBool::new(false);
+        Request { filter: "", refit: false, stop: &RUNNING, on_progress: &|_, _| {} }
+    }
 }
 
 #[derive(Serialize)]
@@ -42,7 +54,7 @@ struct Subject {
 type Scoring = dyn Fn(&Request) -> Result<Vec<Case>> + Sync;
 
 fn subjects() -> Vec<Subject> {
-    hosts::subjects().chain(dcqcn_2015::subjects()).collect()
+    hosts::subjects().chain(published::subjects()).collect()
 }
 
 /// Refuses a filter that matches nothing.
@@ -82,10 +94,4 @@ impl Validation {
     pub fn missed(&self) -> impl Iterator<Item = &Case> {
         self.cases.iter().filter(|case| case.passed == Some(false))
     }
-}
-
-/// NaN if there are no values.
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    use statrs::statistics::{Data, Median};
-    Data::new(Vec::from_iter(values)).median()
 }

@@ -20,7 +20,7 @@ const GROUPS: [(&str, Kind, bool); 4] = [
     ("Link-bound plateaus, nothing fitted", Kind::Catalog, true),
     ("All of a testbed's rows, nothing fitted", Kind::Catalog, false),
     ("Fitted hosts, on unseen sizes", Kind::Fitted, false),
-    ("Published congestion and loss results", Kind::Published, false),
+    ("Published experiments and quoted figures", Kind::Published, false),
 ];
 
 pub(super) fn percent(share: f64) -> String {

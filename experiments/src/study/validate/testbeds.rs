@@ -45,6 +45,14 @@ pub(super) const TESTBEDS: &[(&str, &str)] = testbeds! {
     "ib-ndr200-cx7-switch",
     "ib-ndr-cx7-direct",
     "ib-cx7-b200",
+    "iwarp-10-chelsio-t4",
+    "iwarp-10-neteffect",
+    "iwarp-40-chelsio-t5",
+    "iwarp-40-t580-2018",
+    "roce-40-cx4-2018",
+    "iwarp-100-chelsio-t6",
+    "roce-40-idle-2015",
+    "tcp-40-idle-2015",
 };
 
 const FORMAT: u32 = 1;
@@ -72,6 +80,11 @@ pub(super) struct Testbed {
     pub standing: Standing,
     /// A setting that the source leaves out, and that was chosen because it fits the figures.
     pub inferred: Option<String>,
+    /// A catalog figure or a default that was chosen with these figures in view, and whose source does not name them.
+    pub informed: Option<String>,
+    /// Its figures are quoted in prose and not by perftest, so each is a published case of its own.
+    #[serde(default)]
+    pub quoted: bool,
     scenario: toml::Table,
     sweep: Vec<Sweep>,
 }
