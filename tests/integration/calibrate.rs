@@ -79,3 +79,35 @@ fn what_the_hardware_cannot_carry_is_refused_and_inputs_are_spared() {
     ["pair.toml", "bw.txt"].iter().for_each(|input| sandbox.refuses(&format!("{line} {input}"), &["is an input"]));
     sandbox.write("notes.toml", "mine").refuses(&format!("{line} notes.toml"), &["not from an earlier calibration"]);
 }
+
+#[test]
+fn a_parameter_that_rests_on_one_point_is_still_assumed() {
+    let sandbox = sandbox();
+    sandbox.write("lat.txt", sandbox.ok("perftest pair.toml write_lat --set nic.latency=2us"));
+    let fit = sandbox.json("calibrate pair.toml lat.txt --out fitted.toml");
+    assert_near(nanos(&fit["fitted"]["latency"]), 2000.0, 0.02);
+    assert!(fit["undetermined"].as_array().unwrap().contains(&"latency".into()));
+    let assumed = &sandbox.json("perftest pair.toml write_lat --set nic.model=fitted.toml")["assumed_figures"];
+    assert!(assumed.to_string().contains("nic.latency"), "{assumed}");
+}
+
+#[test]
+fn a_limit_of_the_window_or_the_kernel_is_not_blamed_on_the_slot() {
+    let sandbox = sandbox();
+    for settings in ["transport=tcp", "transport=iwarp --set nic.model=e810 --set links.host.delay=5us"] {
+        let sweep = |size| sandbox.ok(&format!("perftest pair.toml write_bw -s {size} --set {settings}"));
+        sandbox.write("large.txt", [65536, 262144].map(sweep).concat());
+        let fit = sandbox.json(&format!("calibrate pair.toml large.txt --set {settings} --out fitted.toml"));
+        assert!(fit["fitted"]["pcie_efficiency"].is_null() && fit["seen"]["max"].as_f64().unwrap() < 0.03, "{fit}");
+    }
+}
+
+#[test]
+fn a_table_from_another_link_type_is_pointed_out() {
+    let sandbox = sandbox();
+    sandbox.write("ib.txt", sandbox.ok("perftest pair.toml write_lat --set transport=infiniband"));
+    let notes = |settings| {
+        sandbox.json(&format!("calibrate pair.toml ib.txt --out fitted.toml {settings}"))["notes"].to_string()
+    };
+    assert!(notes("").contains("link type is IB") && !notes("--set transport=infiniband").contains("link type"));
+}

@@ -19,3 +19,4 @@ mod support;
 mod switch;
 mod traffic;
 mod transports;
+mod validate;

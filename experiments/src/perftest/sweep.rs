@@ -78,7 +78,18 @@ impl Bench {
         }
         let ([from, to], layers) = (self.host_names().map(str::to_owned), &self.fabric.layers);
         let (findings, parts, assumed_figures) = (self.findings.clone(), Parts::of(layers), layers.assumed_figures());
-        Ok(Sweep { test, from, to, settings, rows, notes, findings, parts, assumed_figures, link_type: self.link_type() })
+        Ok(Sweep {
+            test,
+            from,
+            to,
+            settings,
+            rows,
+            notes,
+            findings,
+            parts,
+            assumed_figures,
+            link_type: self.link_type(),
+        })
     }
 }
 

@@ -9,11 +9,12 @@ use rayon::prelude::*;
 use rdmasim_sim::lone::Idle;
 use rdmasim_sim::setup::{Device, World};
 use rdmasim_sim::transport::Operation;
+use rdmasim_sim::transport::tcp::Tcp;
 
 use super::minimize::{Doubt, Problem, loss};
 use super::parameters::{PARAMETERS, Parameter};
 use crate::fabric::figure;
-use crate::perftest::{Bench, CutShort, Options, Quantity, Test};
+use crate::perftest::{Bench, CutShort, Options, Plan, Quantity, Test};
 use crate::scenario::keys::Nic;
 use crate::scenario::values::Bytes;
 use crate::{InputError, Result};
@@ -62,12 +63,30 @@ pub fn simulate(bench: &Bench, points: &[Point], stop: &AtomicBool) -> Result<Ve
     points.par_iter().map(value).collect()
 }
 
+/// The microseconds that the kernel spends on a message at one end, with an ACK for every second segment.
+fn core_time(tcp: &Tcp, bytes: u32) -> f64 {
+    tcp.stack.map_or(0.0, |stack| {
+        let segments = bytes.div_ceil(tcp.mss);
+        let copy = stack.per_byte.map_or(0.0, |pace| pace.of(bytes).micros());
+        f64::from(segments + segments.div_ceil(2)) * stack.per_packet.micros() + copy
+    })
+}
+
+/// The least microseconds between messages that the window and the cores allow. Without it, the fit blames the slot.
+fn tcp_spacing(tcp: &Tcp, idle: &Idle, plan: &Plan, bytes: u32) -> f64 {
+    let (stack, cores) = tcp.stack.map_or((0.0, 1), |stack| (stack.latency.micros(), stack.cores));
+    let trip = idle.round_trip(bytes.min(tcp.mss)).micros() + 2.0 * stack;
+    let windowed = trip * f64::from(bytes) / tcp.window as f64 / f64::from(plan.queue_pairs);
+    let directions = if plan.bidirectional { 2.0 } else { 1.0 };
+    windowed.max(directions * core_time(tcp, bytes) / f64::from(plan.queue_pairs.min(cores)))
+}
+
 /// A bench whose hosts are being changed, with each point's connection ready for closed forms.
 struct Candidate<'a> {
     bench: Bench,
     sides: &'a [usize],
     points: &'a [Point],
-    connections: Vec<(World, u32, crate::perftest::Plan)>,
+    connections: Vec<(World, u32, Plan)>,
     /// For each point, what packets give over what the closed form gives.
     corrections: Vec<f64>,
     /// The parameters that are set. The others are as each host has them.
@@ -100,13 +119,18 @@ impl<'a> Candidate<'a> {
     fn closed_forms(&self) -> impl Iterator<Item = f64> {
         self.points.iter().zip(&self.connections).map(|(point, (world, endpoint, plan))| {
             let Test { operation, quantity } = point.test;
+            let tcp = world.connection(*endpoint).tcp.as_ref();
             let idle = Idle::new(world, *endpoint, operation);
             if quantity == Quantity::Latency {
-                return idle.delivery(point.bytes).total().micros()
-                    + if operation == Operation::Read { idle.poll().micros() } else { 0.0 };
+                let (poll, crossings) =
+                    if operation == Operation::Read { (idle.poll().micros(), 2.0) } else { (0.0, 1.0) };
+                let stack = tcp.and_then(|tcp| tcp.stack).map_or(0.0, |stack| crossings * stack.latency.micros());
+                let delivery = idle.delivery(point.bytes).total().micros();
+                return delivery.max(tcp.map_or(0.0, |tcp| core_time(tcp, point.bytes))) + poll + stack;
             }
             let (trip, pairs) = (idle.round_trip(point.bytes).micros(), f64::from(plan.queue_pairs));
             let spacing = idle.spacing(point.bytes, plan.cq_moderation, plan.queue_pairs).micros();
+            let spacing = spacing.max(tcp.map_or(0.0, |tcp| tcp_spacing(tcp, &idle, plan, point.bytes)));
             let (messages, batch) = (f64::from(plan.iterations) * pairs, f64::from(plan.cq_moderation));
             let windowed = (trip + (batch - 1.0) * spacing) / f64::from(plan.tx_depth) / pairs;
             let bits = 8.0 * f64::from(point.bytes) * messages * if plan.bidirectional { 2.0 } else { 1.0 };

@@ -22,7 +22,7 @@ use statrs::statistics::{Data, Median};
 use self::minimize::Doubt;
 use crate::perftest::{Bench, Options, Quantity, Test, output};
 use crate::results::counted;
-use crate::scenario::keys::Nic;
+use crate::scenario::keys::{Nic, Transport};
 use crate::scenario::values::Bytes;
 use crate::scenario::{find_node, keys_of};
 use crate::{InputError, Result};
@@ -138,6 +138,13 @@ pub fn calibrate(
         was_loaded
             .then(|| "The measurements are taken to be of an idle fabric, without the scenario's traffic.".into()),
     );
+    if bench.scenario.transport() == Transport::Tcp {
+        notes.push(
+            "[tcp] is not fitted, so any error in its stack_latency and CPU costs is charged to [nic]. \
+             Do not use this profile for RDMA."
+                .into(),
+        );
+    }
     let sides: Vec<usize> = match host
         .map(|name| find_node(&bench.fabric.wiring, name, true))
         .transpose()

@@ -125,10 +125,10 @@ impl Calibration {
             Plotted { quantity: test.quantity, sweep: point.sweep(), bytes, measured, simulated }
         });
         page.section("Measured against simulated", sweep_charts(plotted, 1, "Fitted to every point."))
-        .section("Parameters", [Block::table(&["key", "before", "fitted"], 1, self.changes())])
-        .section("Unexplained points", (!self.unexplained.is_empty()).then(|| table(&self.unexplained)))
-        .section("Notes", self.notes.iter().map(Block::paragraph))
-        .section("All points", [Block::details(format!("{} rows", self.points.len()), [table(&self.points)])]);
+            .section("Parameters", [Block::table(&["key", "before", "fitted"], 1, self.changes())])
+            .section("Unexplained points", (!self.unexplained.is_empty()).then(|| table(&self.unexplained)))
+            .section("Notes", self.notes.iter().map(Block::paragraph))
+            .section("All points", [Block::details(format!("{} rows", self.points.len()), [table(&self.points)])]);
         page
     }
 }

@@ -34,8 +34,8 @@ const DCQCN_SEEDS: u32 = 5;
 const DCTCP: &str = "transport=tcp congestion.algorithm=dctcp ecn.kmin=160KB ecn.kmax=160KB ecn.pmax=1 \
     pfc.enabled=true traffic.incast.priority=3 warmup=20ms duration=60ms";
 
-const DEEP_QUEUE: &str = "With many senders the simulated queue swings between empty and kmax, probably because marking \
-    1% of packets does not offset their additive increases. Why the hardware's stayed lower is not known.";
+const DEEP_QUEUE: &str = "With many senders the simulated queue swings up to kmax. Twenty need a CNP for about 1.5% of \
+    packets to offset their increases, and below kmax at most 1% are marked. Why the hardware's stayed lower is not known.";
 
 fn seeded(seeds: u32, settings: &str) -> Vec<String> {
     (1..=seeds).map(|seed| format!("{settings} seed={seed}")).collect()
@@ -149,7 +149,8 @@ pub(super) fn queue(request: &Request) -> Result<Vec<Case>> {
         let chart = Chart::new(Axis::linear("queue", Unit::Bytes), Axis::linear("samples at or below", Unit::Share));
         let chart = chart.with([Series::line("simulated", curve)]).mark("published 95th percentile", published * 1e3);
         let figure = chart.figure(format!("{} samples of the queue under {control}, in whole cells.", depths.len()));
-        let (compares, found) = (format!("the 95th percentile, 20 senders, {control}"), Data::new(depths).percentile(95));
+        let (compares, found) =
+            (format!("the 95th percentile, 20 senders, {control}"), Data::new(depths).percentile(95));
         Result::Ok(Case::published(name, &source, &compares, About(published), found / 1e3, " KB").showing(figure))
     };
     Ok(vec![

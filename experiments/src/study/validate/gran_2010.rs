@@ -8,7 +8,8 @@ use crate::report::{Bar, Bars};
 
 const SOURCE: &str = "Gran et al., on InfiniBand congestion control in hardware, IPDPS 2010; recalled, and unconfirmed";
 const SCENARIO: &str = include_str!("../../../measured/published/ib-cc-2010.toml");
-const UNCONFIRMED: &str = "The set-up and the figures are recalled, and unconfirmed. Only the paper's abstract was read.";
+const UNCONFIRMED: &str =
+    "The set-up and the figures are recalled, and unconfirmed. Only the paper's abstract was read.";
 const SENDERS: [&str; 4] = ["H2", "H3", "H6", "H7"];
 /// Credits settle at once. An index takes 20 ms to fall from its limit.
 const CREDITS_ONLY: &str = "warmup=2ms duration=8ms";
@@ -21,11 +22,13 @@ pub(super) fn congestion_tree(request: &Request) -> Result<Vec<Case>> {
     let variants = (2..=4).map(joined).chain([CONTROLLED.into()]).collect();
     let rates = runs(request, SCENARIO, variants, goodput_of_each_flow)?;
     let (tree, controlled) = (&rates[2], &rates[3]);
-    let bars = [("credits only", tree), ("ib-cc", controlled)].into_iter().enumerate().flat_map(|(look, (name, flows))| {
-        let flows = ["victim", "remote H2", "remote H3", "local H6", "local H7"].iter().zip(flows);
-        flows.map(move |(flow, gbps)| Bar::new(format!("{flow}, {name}"), gbps * 1e9).look(look))
-    });
-    let figure = Bars::new(goodput_axis(), bars).figure("The victim, and the four senders to its receiver's neighbour.");
+    let bars =
+        [("credits only", tree), ("ib-cc", controlled)].into_iter().enumerate().flat_map(|(look, (name, flows))| {
+            let flows = ["victim", "remote H2", "remote H3", "local H6", "local H7"].iter().zip(flows);
+            flows.map(move |(flow, gbps)| Bar::new(format!("{flow}, {name}"), gbps * 1e9).look(look))
+        });
+    let figure =
+        Bars::new(goodput_axis(), bars).figure("The victim, and the four senders to its receiver's neighbour.");
     let case = |name, compares, stated, found, unit| Case {
         dependence: vec!["The hosts' slot was chosen to suit the rate of one flow.".into()],
         oddity: Some(UNCONFIRMED.into()),
@@ -43,7 +46,8 @@ pub(super) fn congestion_tree(request: &Request) -> Result<Vec<Case>> {
         case("victim-3", "with 3", 3.3, rates[1][0], " Gb/s"),
         case("victim-4", "with 4", 2.2, tree[0], " Gb/s"),
         case("parking-lot", "local senders over remote ones", 2.0, (tree[3] + tree[4]) / (tree[1] + tree[2]), ""),
-        with_control("victim-cc", "the victim, with 4 and ib-cc", ALONE, controlled[0]),
+        with_control("victim-cc", "the victim, with 4 and ib-cc", ALONE, controlled[0])
+            .noting("The simulated victim is marked too, on the link that it shares with the remote senders."),
         with_control("shares-cc", "the sender furthest from its share", 3.2, furthest.copied().unwrap_or(f64::NAN)),
     ])
 }

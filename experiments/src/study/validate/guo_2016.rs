@@ -2,6 +2,7 @@
 
 use super::case::Claim::About;
 use super::published::{goodput_axis, runs};
+use super::report::percent;
 use super::{Case, Request};
 use crate::Result;
 use crate::report::{Bar, Bars};
@@ -20,6 +21,7 @@ pub(super) fn livelock(request: &Request) -> Result<Vec<Case>> {
     let (lossless, stuck, cured) =
         (with("fault.loss.enabled=false")?, with("nic.recovery=go-back-0")?, with("nic.recovery=go-back-n")?);
     let kept = stuck.iter().zip(&lossless).map(|(lossy, whole)| lossy.0 / whole.0).fold(0.0, f64::max);
+    let recovered = percent(cured.iter().zip(&lossless).map(|(lossy, whole)| lossy.0 / whole.0).fold(1.0, f64::min));
     let busy = stuck.iter().map(|run| run.1).fold(1.0, f64::min);
     let groups = [("no loss", &lossless), ("go-back-0", &stuck), ("go-back-N", &cured)];
     let bars = groups.into_iter().enumerate().flat_map(|(look, (name, runs))| {
@@ -27,9 +29,16 @@ pub(super) fn livelock(request: &Request) -> Result<Vec<Case>> {
     });
     let figure = Bars::new(goodput_axis(), bars).figure("Messages of 4 MB, with every 256th frame dropped.");
     Ok(vec![
-        Case::published("goodput", SOURCE, "goodput lost, least of 3 operations", About(100.0), 100.0 * (1.0 - kept), "%")
-            .noting("The paper says that go-back-N cures it. The plot shows that, and there is no figure to score.")
-            .showing(figure),
+        Case::published(
+            "goodput",
+            SOURCE,
+            "goodput lost, least of 3 operations",
+            About(100.0),
+            100.0 * (1.0 - kept),
+            "%",
+        )
+        .noting(format!("The paper gives no figure for its cure, go-back-N. Here that keeps at least {recovered}."))
+        .showing(figure),
         Case::published("link", SOURCE, "the link's use meanwhile, the least", About(100.0), 100.0 * busy, "%"),
     ])
 }
