@@ -73,10 +73,9 @@ fn core_time(tcp: &Tcp, bytes: u32) -> f64 {
 }
 
 /// The least microseconds between messages that the window and the cores allow. Without it, the fit blames the slot.
-fn tcp_spacing(tcp: &Tcp, idle: &Idle, plan: &Plan, bytes: u32) -> f64 {
-    let (stack, cores) = tcp.stack.map_or((0.0, 1), |stack| (stack.latency.micros(), stack.cores));
-    let trip = idle.round_trip(bytes.min(tcp.mss)).micros() + 2.0 * stack;
-    let windowed = trip * f64::from(bytes) / tcp.window as f64 / f64::from(plan.queue_pairs);
+fn tcp_spacing(tcp: &Tcp, segment_trip: f64, plan: &Plan, bytes: u32) -> f64 {
+    let cores = tcp.stack.map_or(1, |stack| stack.cores);
+    let windowed = segment_trip * f64::from(bytes) / tcp.window as f64 / f64::from(plan.queue_pairs);
     let directions = if plan.bidirectional { 2.0 } else { 1.0 };
     windowed.max(directions * core_time(tcp, bytes) / f64::from(plan.queue_pairs.min(cores)))
 }
@@ -122,15 +121,18 @@ impl<'a> Candidate<'a> {
             let tcp = world.connection(*endpoint).tcp.as_ref();
             let idle = Idle::new(world, *endpoint, operation);
             if quantity == Quantity::Latency {
-                let (poll, crossings) =
-                    if operation == Operation::Read { (idle.poll().micros(), 2.0) } else { (0.0, 1.0) };
-                let stack = tcp.and_then(|tcp| tcp.stack).map_or(0.0, |stack| crossings * stack.latency.micros());
-                let delivery = idle.delivery(point.bytes).total().micros();
-                return delivery.max(tcp.map_or(0.0, |tcp| core_time(tcp, point.bytes))) + poll + stack;
+                let delivery = idle.delivery(point.bytes);
+                let on_core = delivery.stack.micros() + tcp.map_or(0.0, |tcp| core_time(tcp, point.bytes));
+                return delivery.total().micros().max(on_core)
+                    + if operation == Operation::Read { idle.poll().micros() } else { 0.0 };
             }
-            let (trip, pairs) = (idle.round_trip(point.bytes).micros(), f64::from(plan.queue_pairs));
+            // Only a Read's round trip has the kernels' stacks in it.
+            let stack = tcp.and_then(|tcp| tcp.stack).filter(|_| operation != Operation::Read);
+            let trip_of = |bytes| idle.round_trip(bytes).micros() + stack.map_or(0.0, |it| 2.0 * it.latency.micros());
+            let (trip, pairs) = (trip_of(point.bytes), f64::from(plan.queue_pairs));
             let spacing = idle.spacing(point.bytes, plan.cq_moderation, plan.queue_pairs).micros();
-            let spacing = spacing.max(tcp.map_or(0.0, |tcp| tcp_spacing(tcp, &idle, plan, point.bytes)));
+            let of_tcp = |tcp: &Tcp| tcp_spacing(tcp, trip_of(point.bytes.min(tcp.mss)), plan, point.bytes);
+            let spacing = spacing.max(tcp.map_or(0.0, of_tcp));
             let (messages, batch) = (f64::from(plan.iterations) * pairs, f64::from(plan.cq_moderation));
             let windowed = (trip + (batch - 1.0) * spacing) / f64::from(plan.tx_depth) / pairs;
             let bits = 8.0 * f64::from(point.bytes) * messages * if plan.bidirectional { 2.0 } else { 1.0 };
