@@ -15,7 +15,7 @@ use super::minimize::{Doubt, Problem, loss};
 use super::parameters::{PARAMETERS, Parameter};
 use crate::fabric::figure;
 use crate::perftest::{Bench, CutShort, Options, Plan, Quantity, Test};
-use crate::scenario::keys::Nic;
+use crate::scenario::keys::{Nic, Transport};
 use crate::scenario::values::Bytes;
 use crate::{InputError, Result};
 
@@ -140,6 +140,10 @@ impl<'a> Candidate<'a> {
         })
     }
 
+    fn corrections_to(&self, simulated: &[f64]) -> Vec<f64> {
+        simulated.iter().zip(self.closed_forms()).map(|(packets, form)| packets / form).collect()
+    }
+
     fn errors(&mut self, values: &[f64]) -> Vec<f64> {
         let free = self.free.clone();
         self.change(|nic| free.iter().for_each(|&index| PARAMETERS[index].set(nic, values[index])));
@@ -191,10 +195,15 @@ pub fn fit(bench: &Bench, sides: &[usize], points: &[Point], stop: &AtomicBool) 
     let own = &bench.nics[sides[0]];
     let start: Vec<f64> = PARAMETERS.iter().map(|parameter| parameter.get(own)).collect();
     let own_limit = figure(own.max_inline).0;
+    // The kernel's closed forms are so rough that the search would spend parameters on mending them.
+    let corrections = match bench.scenario.transport() {
+        Transport::Tcp => Candidate::new(bench.clone(), sides, points)?.corrections_to(&simulate(bench, points, stop)?),
+        _ => vec![1.0; points.len()],
+    };
     let with_limit = |limit: u64| {
         let mut bench = bench.clone();
         sides.iter().for_each(|&side| bench.nics[side].max_inline = Some(Bytes(limit)));
-        Candidate::new(bench, sides, points)
+        Candidate::new(bench, sides, points).map(|it| Candidate { corrections: corrections.clone(), ..it })
     };
     let search = |limit: u64| {
         let mut candidate = with_limit(limit)?;
@@ -235,8 +244,7 @@ pub fn fit(bench: &Bench, sides: &[usize], points: &[Point], stop: &AtomicBool) 
             // Probing the slopes has moved the hosts off the figures that were simulated.
             candidate.change(write);
         }
-        candidate.corrections =
-            simulated.iter().zip(candidate.closed_forms()).map(|(packets, form)| packets / form).collect();
+        candidate.corrections = candidate.corrections_to(&simulated);
         let gain = |problem: &mut Problem| problem.loss_at(&values) - problem.descend(&mut values, &free);
         if round == ROUNDS || candidate.solve(&start, gain) < WORTH_A_CHANGE / 4.0 {
             break;
