@@ -51,7 +51,7 @@ impl<'w> Way<'w> {
         let mut hops: Vec<Hop> = Vec::new();
         for (node, port) in world.path(endpoint) {
             let spec = world.port(node, port);
-            let byte_time = ByteTime::at(spec.rate);
+            let byte_time = world.byte_time(spec);
             let (latency, cuts_through) = world.nodes[spec.peer as usize].device.intake();
             if let Some(before) = hops.last_mut() {
                 before.cuts_through &= before.byte_time <= byte_time;

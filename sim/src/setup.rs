@@ -9,7 +9,7 @@ use crate::routes::{PathHash, Routes};
 use crate::switch::{BufferProfile, EgressLimit, IngressLimits, Red};
 use crate::transport::Reliability;
 use crate::transport::tcp::{Stack, Tcp};
-use crate::units::{Rate, Span, Time};
+use crate::units::{ByteTime, Rate, Span, Time};
 use crate::wire::Framing;
 
 pub const PRIORITIES: usize = 8;
@@ -177,6 +177,13 @@ impl World {
 
     pub fn port(&self, node: u32, port: u32) -> &PortSpec {
         &self.nodes[node as usize].ports[port as usize]
+    }
+
+    /// What a byte of a packet takes on a port's link.
+    pub(crate) fn byte_time(&self, port: &PortSpec) -> ByteTime {
+        let usable =
+            self.profile_of(port).lanes.as_ref().map(|lanes| Rate((port.rate.0 as f64 * lanes.efficiency) as u64));
+        ByteTime::at(usable.unwrap_or(port.rate).max(Rate::MIN))
     }
 
     pub fn connection(&self, endpoint: u32) -> &ConnectionProfile {

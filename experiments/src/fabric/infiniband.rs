@@ -5,12 +5,12 @@ use rdmasim_sim::credit_switch::{FecnMarking, HeadOfQueue};
 use rdmasim_sim::link::{Arbitration, BLOCK_BYTES, LaneProfile, blocks};
 use rdmasim_sim::packet::Marking;
 use rdmasim_sim::setup::{Classifier, Device, PRIORITIES, PortProfile, World};
-use rdmasim_sim::units::Span;
+use rdmasim_sim::units::{Rate, Span};
 use rdmasim_sim::wire::Framing;
 use rdmasim_topologies::quantity::SIZE;
 
 use super::{Fabric, FigureUsed, figure};
-use crate::finding::Finding;
+use crate::finding::{Finding, Severity};
 use crate::scenario::keys::{
     AlgorithmKind, Ecn, Forwarding, IbCc, Infiniband, LaneWeight, Nic, Pfc, Qos, Scenario, Switch, VictimMask, Wire,
 };
@@ -168,11 +168,30 @@ fn lanes(keys: &Infiniband, findings: &mut Vec<Finding>) -> Result<([u8; PRIORIT
     }
 }
 
+/// `ibstat` prints the rate on the wire, which up to FDR is more than the data rate.
+fn signalling_rate(fabric: &Fabric) -> Option<Finding> {
+    let has = |gbps| (0..fabric.wiring.link_count()).any(|link| fabric.layers.link(link).rate == Rate::from_gbps(gbps));
+    let (gbps, name) = [(10, "SDR"), (20, "DDR"), (40, "QDR"), (56, "FDR")].into_iter().find(|known| has(known.0))?;
+    let message = format!(
+        "{gbps} Gb/s is taken as the data rate. If it is what ibstat prints for a {name} link, which carries less, write rate = \"{name}\"."
+    );
+    // It is also the true rate of FDR10.
+    Some(Finding {
+        severity: if gbps == 40 { Severity::Info } else { Severity::Warning },
+        ..Finding::warning("signalling-rate", message)
+    })
+}
+
 /// Gives every port its lanes, and makes every switch an input-buffered one.
 pub(super) fn equip(scenario: &mut Scenario, fabric: &mut Fabric, world: &mut World) -> Result<()> {
     if fabric.layers.of_hosts().any(|host| u64::from(host.payload()) > LARGEST_MTU) {
         return Err(InputError::new("InfiniBand's payload is 4096 bytes at most").fix("lower it").key("nic.rdma_mtu"));
     }
+    let efficiency = fabric.layers.of_hosts().map(|host| figure(host.nic.infiniband_efficiency).0).fold(1.0, f64::min);
+    if efficiency < 0.5 {
+        return Err(InputError::new("no link is this wasteful").fix("use 0.5 to 1").key("nic.infiniband_efficiency"));
+    }
+    fabric.findings.extend(signalling_rate(fabric));
     let keys = scenario.infiniband.get_or_insert_default();
     keys.fill_defaults();
     let (buffer, longest_frame) = (keys.credit_buffer().0 as u32, fabric.longest_frame);
@@ -203,6 +222,7 @@ pub(super) fn equip(scenario: &mut Scenario, fabric: &mut Fabric, world: &mut Wo
         let lanes = LaneProfile {
             buffer: buffer / BLOCK_BYTES,
             longest_frame,
+            efficiency,
             arbitration: arbitration.clone(),
             head_of_queue,
             marking,

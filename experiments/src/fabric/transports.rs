@@ -88,6 +88,7 @@ const PARTICULAR: &[(&str, &str, Users)] = &[
          iwarp_sack iwarp_ecn iwarp_out_of_order",
         |t| t == Transport::Iwarp,
     ),
+    ("nic", "infiniband_efficiency", |t| t == Transport::Infiniband),
     ("wire", "header reth aeth ack_frame cnp_frame pad", |t| !t.is_tcp()),
     ("wire", "ipv6", |t| t != Transport::RoceV1),
 ];

@@ -14,6 +14,8 @@ pub struct LaneProfile {
     /// The receive buffer of each lane, in blocks. It holds the longest packet at least.
     pub buffer: u32,
     pub longest_frame: u16,
+    /// The share of the data rate that packets get.
+    pub efficiency: f64,
     pub arbitration: Arbitration,
     /// These two are for a switch's port.
     pub head_of_queue: Option<HeadOfQueue>,

@@ -89,7 +89,7 @@ impl Link {
         let entity = u64::from(node) << 32 | u64::from(port);
         Link {
             busy_until: Time::ZERO,
-            byte_time: ByteTime::at(spec.rate),
+            byte_time: world.byte_time(spec),
             delay: spec.delay + pipeline,
             peer: spec.peer,
             peer_port: spec.peer_port,

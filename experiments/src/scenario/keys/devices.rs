@@ -32,6 +32,9 @@ section! {
         pause_response: Duration<0, SECOND>,
         /// A NIC whose host has been stalled for this long stops pausing, and drops instead.
         stall_timeout: Limit<Duration<MICROSECOND>>,
+        /// The share of an InfiniBand link's data rate that this generation gives to packets. Every link has the least
+        /// of the hosts' figures.
+        infiniband_efficiency: Share,
         /// The NIC's sending and receiving pipelines together.
         latency: Lag,
         /// The slot as negotiated, which all the NIC's ports share.
