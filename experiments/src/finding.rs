@@ -32,6 +32,15 @@ impl Finding {
         Finding { severity: Severity::Warning, ..Finding::error(code, message) }
     }
 
+    pub(crate) fn info(code: &str, message: String) -> Finding {
+        Finding { severity: Severity::Info, ..Finding::error(code, message) }
+    }
+
+    /// An error if it `bites` as the scenario stands, and otherwise a warning.
+    pub(crate) fn error_if(bites: bool, code: &str, message: String) -> Finding {
+        if bites { Finding::error(code, message) } else { Finding::warning(code, message) }
+    }
+
     pub(crate) fn not_applicable(what: &str, why: &str) -> Finding {
         Finding::warning("setting-not-applicable", format!("{what} has no effect: {why}."))
     }

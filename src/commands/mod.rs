@@ -16,8 +16,10 @@ pub enum Status {
 mod calibrate;
 mod catalog;
 mod compare;
+mod check;
 mod completions;
 mod examples;
+mod headroom;
 mod import;
 mod inspect;
 mod latency;
@@ -46,6 +48,8 @@ macro_rules! commands {
 commands! {
     Run in run,
     Compare in compare,
+    Check in check,
+    Headroom in headroom,
     Perftest in perftest,
     Latency in latency,
     Calibrate in calibrate,

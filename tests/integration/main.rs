@@ -2,10 +2,12 @@
 
 mod bad_input;
 mod calibrate;
+mod check;
 mod command_line;
 mod compare;
 mod congestion;
 mod faults;
+mod headroom;
 mod hosts;
 mod idle;
 mod importing;

@@ -36,7 +36,7 @@ const LONGEST_LIFETIME_CODE: u64 = 19;
 const CCTI_TIMER_UNIT: Span = Span::from_nanos(1024);
 const DEFAULT_TABLE_LIMIT: u32 = 127;
 /// The rest of `[switch]` describes a shared buffer.
-const SWITCH_KEYS: [&str; 3] = ["model", "latency", "forwarding"];
+const SWITCH_KEYS: [&str; 4] = ["model", "latency", "forwarding", "fec"];
 
 /// Ethernet's tables, kept as the user gave them while the fabric is built without them.
 pub(super) struct SetAside {

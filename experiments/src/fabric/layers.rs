@@ -208,11 +208,11 @@ impl Layers {
             let owner = "an override of some ports alone";
             allow_only(
                 &entry.switch.clone().unwrap_or_default(),
-                &[&["reserve", "egress_alpha", "egress_limit"]],
+                &[&["mtu", "fec", "reserve", "egress_alpha", "egress_limit"]],
                 owner,
             )
             .at("switch")?;
-            allow_only(&entry.nic.clone().unwrap_or_default(), &[&["pause_response"]], owner).at("nic")?;
+            allow_only(&entry.nic.clone().unwrap_or_default(), &[&["fec", "pause_response"]], owner).at("nic")?;
         }
         let reaches = |hosts: bool| ports.iter().any(|port| wiring.is_host(port.0) == hosts);
         for (table, given, hosts) in [

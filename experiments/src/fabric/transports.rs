@@ -81,7 +81,7 @@ type Users = fn(Transport) -> bool;
 /// Keys that only some transports use: their table, their names, and the test of a transport.
 const PARTICULAR: &[(&str, &str, Users)] = &[
     ("nic", "rdma_mtu recovery ack_every ack_timeout retries receive_depth rnr_delay", |t| !t.is_tcp()),
-    ("nic", "context_cache context_miss", |t| t != Transport::Tcp),
+    ("nic", "rdma context_cache context_miss", |t| t != Transport::Tcp),
     (
         "nic",
         "iwarp_initial_window iwarp_send_window iwarp_receive_window iwarp_min_rto iwarp_retries iwarp_delayed_ack \
@@ -242,6 +242,11 @@ impl Transports {
             }
         };
         Framing { header: wire.header + extra - less, ack_frame: wire.ack_frame + extra - less, ..wire }
+    }
+
+    /// The part of an Ethernet frame that counts towards the MTU.
+    pub fn within_mtu(&self, frame: u16) -> u64 {
+        frame.saturating_sub(ETHERNET + self.tag).into()
     }
 
     /// IP's and TCP's, which count towards the MTU.

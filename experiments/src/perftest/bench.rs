@@ -91,7 +91,7 @@ impl Bench {
                 .locate(InputError::new("a test needs two different hosts").fix("name them with --from and --to")));
         }
         let (nics, mut findings) = (hosts.map(|host| fabric.layers.node(host).nic.clone()), fabric.findings.clone());
-        findings.extend((!fabric.carries(scenario.transport(), hosts)).then(|| fabric.routed_finding(hosts, 1)));
+        findings.extend(fabric.unconnected_finding(scenario.transport(), hosts));
         let loaded = scenario.traffic.iter().flatten().any(|traffic| traffic.enabled().0);
         let bench = Bench { scenario, inputs, fabric: fabric.into(), world, hosts, nics, findings, loaded };
         let test = Test { operation: Operation::Write, quantity: Quantity::Latency };

@@ -3,6 +3,8 @@
 pub mod calibrate;
 mod checks;
 pub mod compare;
+pub mod check;
+pub mod headroom;
 pub mod import;
 pub mod inspect;
 pub mod latency;

@@ -7,7 +7,7 @@ use rdmasim_sim::setup::World;
 use rdmasim_sim::units::Time;
 use rdmasim_sim::{Control, Progress, Setup};
 
-use super::checks;
+use super::check;
 use crate::fabric::Fabric;
 use crate::finding::Finding;
 use crate::results::Run;
@@ -45,8 +45,13 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    /// An error has yet to be placed by [`Source::locate`].
+    /// Refuses a fabric that cannot be simulated. An error has yet to be placed by [`Source::locate`].
     pub fn new(source: &Source) -> Result<Prepared> {
+        let prepared = Prepared::unchecked(source)?;
+        check::refuse_to_simulate(&check::obstacles(&prepared.fabric, &prepared.world)).map(|()| prepared)
+    }
+
+    fn unchecked(source: &Source) -> Result<Prepared> {
         let (mut scenario, mut inputs) = (source.scenario()?, source.inputs());
         scenario.fill_defaults();
         scenario.name.get_or_insert_with(|| Text(source.stem()));
@@ -89,11 +94,12 @@ impl Design {
 }
 
 impl Model {
-    /// A scenario with no traffic is accepted.
+    /// For reading a scenario: one with no traffic is accepted, and so is one that cannot be simulated.
     pub fn build(source: &Source) -> Result<Model> {
         Model::assemble(source).map_err(|error| source.locate(error))
     }
 
+    /// For running a scenario.
     pub fn with_traffic(source: &Source) -> Result<Model> {
         let model = Model::build(source)?;
         if model.design.workload.flows.is_empty() {
@@ -103,11 +109,12 @@ impl Model {
             };
             return Err(source.locate(InputError::new("this scenario has no flow to run").fix(fix)));
         }
+        check::refuse_to_simulate(&model.design.findings).map_err(|error| source.locate(error))?;
         Ok(model)
     }
 
     fn assemble(source: &Source) -> Result<Model> {
-        let Prepared { mut scenario, mut inputs, mut fabric, mut world } = Prepared::new(source)?;
+        let Prepared { mut scenario, mut inputs, mut fabric, mut world } = Prepared::unchecked(source)?;
         let mut connector = Connector::new(&fabric, &world, &scenario);
         let workload = Workload::build(&mut scenario, &mut inputs, &mut connector, false)?;
         let deployment = connector.finish();
@@ -116,7 +123,7 @@ impl Model {
         let (findings, path) = (std::mem::take(&mut fabric.findings), source.path().map(Path::to_owned));
         let first_endpoints = deployment.first_endpoints;
         let mut design = Design { scenario, inputs, fabric, workload, findings, path, first_endpoints };
-        design.findings.extend(checks::findings(&design, &world));
+        design.findings.extend(check::findings(&design, &world));
         design.findings.sort_by_key(|finding| finding.severity);
         Ok(Model { design, world, programs: deployment.programs })
     }

@@ -5,6 +5,8 @@ use crate::scenario::section::section;
 use crate::scenario::values::*;
 
 keywords!(RecoveryKind { GoBack0 = "go-back-0", GoBackN = "go-back-n", Selective = "selective", });
+keywords!(Rdma { Auto = "auto", Off = "off", Roce = "roce", Iwarp = "iwarp", });
+keywords!(PortFec { None = "none", BaseR = "base-r", Rs528 = "rs528", Rs544 = "rs544", Rs272 = "rs272", });
 
 /// A delay within one host.
 pub type Lag = Duration<0, { 1000 * MICROSECOND }>;
@@ -14,6 +16,10 @@ section! {
     Nic {
         /// A catalog name, or the path of a device profile.
         model: Text,
+        /// The kind of RDMA that is switched on. A flow of another kind fails. Default: `auto`, which is any kind.
+        rdma: Rdma,
+        /// The FEC that the port is forced to. A link whose ends disagree is refused. Default: the link's `fec`.
+        fec: PortFec,
         /// The Ethernet MTU. RoCE's payload is the largest power of two, up to 4096, that leaves 96 bytes for headers.
         mtu: Whole<352, 16_384> = "9000",
         /// Sets the payload size directly. A connection uses the smaller of its two ends'.
@@ -120,6 +126,10 @@ section! {
     Switch {
         /// A catalog name, or the path of a device profile.
         model: Text,
+        /// The longest IP packet that a port takes. Traffic with longer ones is refused. Default: no limit.
+        mtu: Whole<352, 16_384>,
+        /// The FEC that a port is forced to. A link whose ends disagree is refused. Default: the link's `fec`.
+        fec: PortFec,
         /// The whole packet buffer. The shared pool is what reserves and headroom leave of it.
         buffer: Bytes<1>,
         /// A frame takes a whole number of cells.

@@ -96,9 +96,11 @@ section! {
         port_rate: BitRate,
         /// Changes both directions of each link chosen.
         link: Link,
-        /// Changes whole hosts. A new `model` replaces every figure of the old one.
+        /// Changes whole hosts. A new `model` replaces every figure of the old one. With `peers` or `port_rate`, only
+        /// `fec` and `pause_response`.
         nic: Nic,
-        /// Changes whole switches. With `peers` or `port_rate`, only `reserve`, `egress_alpha` and `egress_limit`.
+        /// Changes whole switches. With `peers` or `port_rate`, only `mtu`, `fec`, `reserve`, `egress_alpha` and
+        /// `egress_limit`.
         switch: Switch,
         /// Changes one end of each link chosen.
         pfc: Pfc,

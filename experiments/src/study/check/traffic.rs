@@ -1,0 +1,73 @@
+//! Traffic that cannot connect, or that never starts.
+
+use rdmasim_topologies::quantity::TIME;
+
+use super::{Subject, first, node_words};
+use crate::finding::Finding;
+use crate::scenario::keys::Transport;
+
+impl Subject<'_> {
+    /// The transport and hosts of each flow.
+    fn pairs(&self) -> impl Iterator<Item = (Transport, [u32; 2])> {
+        let workload = &self.design.workload;
+        let transport = |traffic: u16| workload.traffic[usize::from(traffic)].transport;
+        workload.flows.iter().map(move |flow| (transport(flow.traffic), [flow.demand.source, flow.demand.destination]))
+    }
+}
+
+/// With no traffic, the first host is tried with every other.
+pub(super) fn routed(subject: &Subject) -> Option<Finding> {
+    let (fabric, transport) = (subject.fabric, subject.design.scenario.transport());
+    let is_cut = |(transport, hosts): &(Transport, [u32; 2])| !fabric.routes(*transport, *hosts);
+    let supposed =
+        || (1..fabric.wiring.host_count()).map(|host| (transport, [0, host])).find(is_cut).map(|pair| (pair, 1));
+    let ((_, hosts), count) = if subject.has_traffic() { first(subject.pairs().filter(is_cut)) } else { supposed() }?;
+    Some(fabric.routed_finding(hosts, count))
+}
+
+pub(super) fn without_rdma(subject: &Subject) -> Option<Finding> {
+    let fabric = subject.fabric;
+    let failing = subject.pairs().filter(|(transport, hosts)| !fabric.both_speak(*transport, *hosts));
+    if let Some(((transport, hosts), count)) = first(failing) {
+        return Some(fabric.fallback_finding(transport, hosts, count));
+    }
+    let transport = subject.design.scenario.transport();
+    let (host, count) = first((0..fabric.wiring.host_count()).filter(|host| !fabric.speaks(transport, *host)))?;
+    let message = format!(
+        "{} cannot use {}, since nic.rdma is \"{}\" there. No flow of this scenario fails for that, but SMB would move \
+         to TCP without a word. Give every host the same kind of RDMA.",
+        node_words(fabric, host, count),
+        transport.word(),
+        fabric.layers.node(host).nic.rdma?.word(),
+    );
+    Some(Finding::warning("rdma-fallback", message))
+}
+
+pub(super) fn late(subject: &Subject) -> Option<Finding> {
+    let (scenario, workload) = (&subject.design.scenario, &subject.design.workload);
+    let end = scenario.duration?.0;
+    // Each table's earliest start that is too late.
+    let tables = scenario.traffic.iter().flatten().filter(|keys| keys.enabled().0);
+    let mut starts: Vec<Option<u64>> = tables.map(|keys| Some(keys.start().0).filter(|start| *start >= end)).collect();
+    for flow in workload.flows.iter().filter(|flow| flow.demand.start.0 >= end) {
+        let earliest = &mut starts[usize::from(flow.traffic)];
+        *earliest = Some(flow.demand.start.0.min(earliest.unwrap_or(u64::MAX)));
+    }
+    let ((plan, start), count) = first(workload.traffic.iter().zip(starts).filter_map(|(plan, at)| Some((plan, at?))))?;
+    let message = format!(
+        "Traffic {}{} has flows that start at {} or later, and the run ends at {}, so they send nothing. Raise \
+         `duration`, or start them sooner.",
+        plan.name,
+        Finding::and_others(count, "traffic table", "traffic tables"),
+        TIME.round(start as f64),
+        TIME.round(end as f64),
+    );
+    Some(Finding::warning("traffic-after-end", message))
+}
+
+pub(super) fn iwarp_note(subject: &Subject) -> Option<Finding> {
+    let message = "No hardware check of iWARP under congestion exists. Its TCP follows the RFCs, with the defaults of the \
+                   NIC's driver where they are known.";
+    let has_iwarp = subject.design.workload.traffic.iter().any(|plan| plan.transport == Transport::Iwarp);
+    has_iwarp.then(|| Finding::info("iwarp-unvalidated", message.into()))
+}

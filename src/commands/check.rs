@@ -1,0 +1,36 @@
+use rdmasim_experiments::Result;
+use rdmasim_experiments::finding::Severity;
+use rdmasim_experiments::study::Model;
+use serde_json::json;
+
+use super::Status;
+use crate::options::{Printing, ScenarioArgs};
+use crate::terminal::warn;
+
+/// Finds what is misconfigured, without simulating
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    #[command(flatten)]
+    printing: Printing,
+}
+
+pub fn execute(args: Args) -> Result<Status> {
+    let design = Model::build(&args.scenario.open()?)?.design;
+    let of = |severity| design.findings.iter().filter(move |finding| finding.severity == severity);
+    if args.printing.quiet && !args.printing.json {
+        of(Severity::Error).for_each(warn);
+    }
+    args.printing.answer(&json!({ "findings": design.findings }), || {
+        let count = |severity, word| match of(severity).count() {
+            0 => format!("no {word}"),
+            1 => format!("1 {word}"),
+            many => format!("{many} {word}s"),
+        };
+        let lines: String = design.findings.iter().map(|finding| format!("{finding}\n\n")).collect();
+        let (errors, warnings) = (count(Severity::Error, "error"), count(Severity::Warning, "warning"));
+        format!("{lines}{}: {errors} and {warnings}. This is arithmetic; nothing was simulated.\n", design.name())
+    });
+    Ok(if of(Severity::Error).next().is_some() { Status::Missed } else { Status::Ran })
+}
