@@ -217,8 +217,14 @@ impl World {
 
     /// Each node and port by which a packet from `endpoint` leaves.
     pub fn path(&self, endpoint: u32) -> impl Iterator<Item = (u32, u32)> + '_ {
+        self.path_by(&self.routes, endpoint)
+    }
+
+    /// The same over other routes.
+    pub fn path_by<'a>(&'a self, routes: &'a Routes, endpoint: u32) -> impl Iterator<Item = (u32, u32)> + 'a {
         let packet = self.envelope(endpoint);
-        let leave = move |node: u32| (node != packet.destination).then(|| (node, self.egress_port(node, &packet)));
+        let leave =
+            move |node: u32| (node != packet.destination).then(|| (node, self.egress_port_by(routes, node, &packet)));
         let first = leave(self.endpoints[endpoint as usize].host);
         std::iter::successors(first, move |&(node, port)| leave(self.port(node, port).peer))
     }

@@ -15,8 +15,8 @@ pub enum Status {
 
 mod calibrate;
 mod catalog;
-mod compare;
 mod check;
+mod compare;
 mod completions;
 mod examples;
 mod headroom;

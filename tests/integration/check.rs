@@ -78,6 +78,25 @@ fn settings_that_do_not_add_up_are_found() {
     );
 }
 
+#[test]
+fn faults_bring_findings_of_their_own() {
+    let storm = "fault = [{ kind = 'pause-storm', host = 'h0' }]\n";
+    raises(&[STAR], storm, Warning, "no-watchdog", "s0 to h0 and 3 other");
+    raises(&[STAR], "pfc.headroom = '1MB'", Info, "no-watchdog", "[pfc.watchdog]");
+    assert_eq!(findings(&format!("{STAR}{storm}pfc.watchdog.ports = 'host-facing'")), []);
+    // Without these three links, three leaves and three spines are a ring of six.
+    let cut = [0, 1, 2].map(|n| format!("{{ kind = 'link-down', between = ['leaf{n}', 'spine{n}'], at = '1ms' }}"));
+    let ring = format!("fault = [{}]\n", cut.join(", "));
+    let tree = "topology = { kind = 'leaf-spine', leaves = 3, spines = 3, hosts_per_leaf = 1 }\n";
+    assert_eq!(findings(&format!("{tree}{ring}")), []);
+    // With four of each and two links left to each leaf, opposite leaves meet only through a third.
+    let cut = (0..8).map(|n| {
+        format!("{{ kind = 'link-down', between = ['leaf{}', 'spine{}'], at = '1ms' }}", n / 2, (n / 2 + n % 2) % 4)
+    });
+    let ring = format!("fault = [{}]", cut.collect::<Vec<_>>().join(", "));
+    raises(&[&tree.replace('3', "4")], &ring, Warning, "deadlock-cycle", "avoid a failure");
+}
+
 fn severity(case: &Case, code: &str) -> Option<Severity> {
     case.model().design.findings.iter().find(|finding| finding.code == code).map(|finding| finding.severity)
 }

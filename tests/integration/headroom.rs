@@ -55,5 +55,6 @@ fn a_bad_value_names_its_flag() {
     for flag in ["--switch", "--fec", "--response-delay", "--configured"] {
         sandbox.refuses(&format!("headroom --rate 100Gbps --length 2m {flag} nonsense"), &[flag]);
     }
+    sandbox.refuses("headroom --rate 1Mbps --length 1m --prove", &["--prove", "1 Gb/s"]);
     sandbox.refuses("headroom --rate 800Gbps --length 1000km --prove", &["--prove", "shorter link"]);
 }

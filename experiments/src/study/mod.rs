@@ -1,9 +1,8 @@
 //! The questions that the commands ask of a scenario.
 
 pub mod calibrate;
-mod checks;
-pub mod compare;
 pub mod check;
+pub mod compare;
 pub mod headroom;
 pub mod import;
 pub mod inspect;

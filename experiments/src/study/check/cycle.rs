@@ -155,10 +155,10 @@ mod tests {
     #[test]
     fn a_tree_needs_no_search_and_a_ring_has_a_cycle_until_one_link_is_lossy() {
         let tree = fat_tree(6).unwrap();
-        let routes = shortest_paths(&tree, |node| node).unwrap();
+        let routes = shortest_paths(&tree, |node| node, &[]).unwrap();
         assert!(!has_valley(&tree, &routes, &destinations(&routes)));
         let ring = ring(7, 2).unwrap();
-        let routes = shortest_paths(&ring, |node| node).unwrap();
+        let routes = shortest_paths(&ring, |node| node, &[]).unwrap();
         assert_eq!(dependency_cycle(&ring, &routes, |_| true).map(|cycle| cycle.len()), Some(7));
         assert_eq!(dependency_cycle(&ring, &routes, |hop| hop.0 != ring.host_count()), None);
     }
@@ -177,7 +177,7 @@ mod tests {
             (0..switches).for_each(|switch| wiring.connect(hosts + switch, hosts + (switch + 1) % switches));
             (0..seed % 3)
                 .for_each(|chord| wiring.connect(hosts + chord as u32, hosts + random.random_range(2..switches)));
-            let shortest = shortest_paths(&wiring, |node| node).unwrap();
+            let shortest = shortest_paths(&wiring, |node| node, &[]).unwrap();
             for routes in [by_destination(&wiring, &shortest, Spread::DModK).unwrap(), shortest] {
                 let (found, all) = (dependency_cycle(&wiring, &routes, |_| true), every_wait(&wiring, &routes));
                 assert_eq!(found.is_some(), all.cycle().is_some(), "seed {seed}");
@@ -186,7 +186,7 @@ mod tests {
                 assert!(steps.all(|(one, next)| all.edges.contains(&[all.indices[one], all.indices[next]])));
                 cycles += 1;
             }
-            assert_eq!(dependency_cycle(&wiring, &up_down(&wiring, |node| node).unwrap(), |_| true), None);
+            assert_eq!(dependency_cycle(&wiring, &up_down(&wiring, |node| node, &[]).unwrap(), |_| true), None);
         }
         assert!((40..360).contains(&cycles), "{cycles}");
     }

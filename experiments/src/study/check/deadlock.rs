@@ -1,5 +1,8 @@
 //! Whether the routes can deadlock, and whether the scenario's own traffic would be enough.
 
+use rdmasim_sim::routes::Routes;
+use rdmasim_topologies::quantity::TIME;
+
 use super::Subject;
 use super::cycle::{Hop, Waits, dependency_cycle};
 use crate::finding::Finding;
@@ -14,7 +17,7 @@ impl Subject<'_> {
         if receiver.lanes.is_some() { u8::MAX } else { sender.lossless & receiver.lossless }
     }
 
-    fn possible_cycle(&self) -> Option<Vec<Hop>> {
+    fn possible_cycle(&self, routes: &Routes) -> Option<Vec<Hop>> {
         // Priorities that the same ports protect have the same cycles.
         let profiles = &self.world.port_profiles;
         let protected = |priority: &u8| -> Vec<bool> {
@@ -24,15 +27,15 @@ impl Subject<'_> {
         priorities.sort_by_key(protected);
         priorities.dedup_by_key(|priority| protected(priority));
         let holds = |priority: u8| move |hop| self.held_back(hop) >> priority & 1 != 0;
-        priorities.into_iter().find_map(|p| dependency_cycle(&self.fabric.wiring, &self.world.routes, holds(p)))
+        priorities.into_iter().find_map(|p| dependency_cycle(&self.fabric.wiring, routes, holds(p)))
     }
 
     /// ACKs are too few to keep a buffer full, so only payload counts.
-    fn cycle_of_traffic(&self) -> Option<Vec<Hop>> {
+    fn cycle_of_traffic(&self, routes: &Routes) -> Option<Vec<Hop>> {
         let mut waits = Waits::new();
         for endpoint in self.design.workload.flows.iter().map(|flow| self.sender(flow)) {
             let mut last = None;
-            for hop in self.world.path(endpoint).skip(1) {
+            for hop in self.world.path_by(routes, endpoint).skip(1) {
                 let priority =
                     self.profile(self.far_end(hop)).classifier.priority(self.world.connection(endpoint).marking);
                 let queue = (self.held_back(hop) >> priority & 1 != 0).then_some((hop, priority));
@@ -45,16 +48,24 @@ impl Subject<'_> {
     }
 }
 
+/// Tries the routes of the start, and those after each failure. A cycle that the traffic closes comes first.
 pub(super) fn finding(subject: &Subject) -> Option<Finding> {
-    let possible = subject.possible_cycle()?;
-    let own = subject.cycle_of_traffic();
+    let faults = &subject.world.faults;
+    let since = |table| faults.reroutes.iter().find(|reroute| reroute.1 == Some(table)).map(|reroute| reroute.0);
+    let later = faults.tables.iter().enumerate().map(|(table, routes)| (routes, since(table)));
+    let cycles = [(&subject.world.routes, None)]
+        .into_iter()
+        .chain(later)
+        .filter_map(|(routes, since)| Some((subject.possible_cycle(routes)?, subject.cycle_of_traffic(routes), since)));
+    let ((possible, own, since), _) = super::worst(cycles, |cycle| cycle.1.is_some())?;
     let cycle = own.as_ref().unwrap_or(&possible);
     let name = |hop: &Hop| subject.fabric.wiring.name(hop.0);
     let mut names: Vec<&str> = cycle.iter().take(MOST_NAMED).map(name).collect();
     names.extend((cycle.len() > MOST_NAMED).then_some("..."));
     let message = format!(
-        "The routes form a cycle of {} links, each of which can wait for {} on the next: {} > {}. {} Set \
+        "The routes{} form a cycle of {} links, each of which can wait for {} on the next: {} > {}. {} Set \
          routing.algorithm = \"up-down\", which has no such cycle.",
+        since.map_or(String::new(), |time| format!(" that avoid a failure from {}", TIME.round(time.0 as f64))),
         cycle.len(),
         if subject.profile(cycle[0]).lanes.is_some() { "credits" } else { "a pause to end" },
         names.join(" > "),

@@ -11,6 +11,7 @@ mod headroom;
 mod hosts;
 mod mtu;
 mod traffic;
+mod watchdog;
 
 pub(super) use cables::findings as cable_findings;
 pub use cycle::{Hop, dependency_cycle};
@@ -41,6 +42,7 @@ pub(super) fn findings(design: &Design, world: &World) -> Vec<Finding> {
         traffic::without_rdma,
         buffers::marks_after_pauses,
         buffers::short_of_credit,
+        watchdog::missing,
         hosts::slow_slot,
         traffic::late,
         traffic::iwarp_note,

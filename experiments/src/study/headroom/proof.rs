@@ -20,9 +20,16 @@ const MOST_LINK_TIME: u64 = 16_000_000;
 const AMPLE_HEADROOM: u64 = 1_000_000_000;
 /// The pause threshold, in longest frames. Traffic that only passes through stays below it.
 const THRESHOLD_FRAMES: u64 = 8;
+/// A slower link would not be fast beside the port that is meant to hardly drain.
+const LEAST_RATE: Rate = Rate(1_000_000_000);
 const MOST_DEPTH: u64 = 65_536;
 
 pub(super) fn least_headroom(rig: &Rig, frame: u16) -> Result<u64> {
+    if rig.ingress.rate < LEAST_RATE {
+        return Err(InputError::new("a proof needs a link of 1 Gb/s or more")
+            .fix("take the sum alone")
+            .within("--prove"));
+    }
     let (link_time, needed) = (rig.ingress.link_time(), rig.ingress.needed());
     if link_time > MOST_LINK_TIME || needed > AMPLE_HEADROOM {
         let [in_flight, most, cells] = [link_time, MOST_LINK_TIME, AMPLE_HEADROOM].map(|b| SIZE.round(b as f64));

@@ -90,7 +90,7 @@ impl Rig {
                 "round_trip" => {
                     let (mut delay, mut counted) = (Span::ZERO, 0);
                     for cause in self.link().terms() {
-                        delay = delay + cause.delay * 2;
+                        delay += cause.delay * 2;
                         let bytes = ingress.rate.bytes_in(delay) - counted;
                         counted += bytes;
                         let detail = format!("2 x {}, {}", time(cause.delay), cause.detail);
