@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use rdmasim_experiments::Result;
 use rdmasim_experiments::quantity::{RATE, TIME, three_figures};
-use rdmasim_experiments::results::{Outcome, Summary};
+use rdmasim_experiments::results::{Outcome, OwnTable, Summary};
 use rdmasim_experiments::study::{Control, Model};
 
 use super::Status;
@@ -11,6 +11,7 @@ use crate::terminal::{Progress, columns, interruption};
 
 /// More would bury the verdict. The report has them all.
 const MOST_TRAFFIC_ROWS: usize = 12;
+const MOST_OWN_ROWS: usize = 40;
 
 /// Simulates a scenario, and writes a verdict and a report
 #[derive(clap::Args)]
@@ -30,8 +31,8 @@ pub fn execute(args: Args) -> Result<Status> {
     let model = Model::with_traffic(&args.scenario.open()?)?;
     let folder = model.design.claim_folder(args.out.as_deref())?;
     let stop = interruption();
-    model.design.findings.iter().for_each(|finding| args.printing.note(finding));
-    let (known, share_done) = (model.design.findings.len(), model.design.share_done());
+    let early = model.design.findings.iter().chain(&model.design.workload.findings);
+    let (known, share_done) = (early.inspect(|finding| args.printing.note(finding)).count(), model.design.share_done());
     let progress = Progress::new(args.printing);
     let run = model.run(&Control {
         threads: args.threads.count(),
@@ -45,8 +46,9 @@ pub fn execute(args: Args) -> Result<Status> {
     args.printing.answer(&summary, || {
         let (name, verdict, report) = (run.design.name(), summary.verdict.join("\n"), folder.join("report.html"));
         format!(
-            "{name}\n\n{verdict}\n\n{}\n{}\nReport: {}\n",
+            "{name}\n\n{verdict}\n\n{}\n{}{}\nReport: {}\n",
             traffic_table(&summary),
+            run.own_tables().into_iter().map(own_table).collect::<String>(),
             summary.basis(),
             report.display()
         )
@@ -54,6 +56,13 @@ pub fn execute(args: Args) -> Result<Status> {
     // Freeing a large fabric piece by piece takes longer than letting the process end.
     std::mem::forget(run);
     Ok(if summary.outcome == Outcome::Interrupted { Status::Interrupted } else { Status::Ran })
+}
+
+fn own_table(OwnTable { title, header, text_columns, rows, .. }: OwnTable) -> String {
+    let more = (rows.len() > MOST_OWN_ROWS).then(|| vec![format!("and {} more", rows.len() - MOST_OWN_ROWS)]);
+    let header = header.into_iter().map(String::from).collect();
+    let rows: Vec<_> = [header].into_iter().chain(rows.into_iter().take(MOST_OWN_ROWS)).chain(more).collect();
+    format!("{title}\n{}\n", columns(&rows, text_columns))
 }
 
 fn traffic_table(summary: &Summary) -> String {

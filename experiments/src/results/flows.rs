@@ -1,12 +1,13 @@
 //! What became of each flow.
 
+use rdmasim_sim::nic::Record;
 use rdmasim_sim::setup::World;
 use rdmasim_sim::units::{Span, Time};
 use rdmasim_sim::{Observations, lone};
 
-use super::gbps;
+use super::{Run, gbps};
 use crate::study::Design;
-use crate::workload::Flow;
+use crate::workload::{Demand, Flow, Item, RecordKeys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -16,6 +17,14 @@ pub enum Status {
 }
 
 impl Status {
+    pub fn of(record: &Record) -> Status {
+        match (record.time, record.succeeded) {
+            (Time::NEVER, _) => Status::Unfinished,
+            (_, true) => Status::Completed,
+            (_, false) => Status::Failed,
+        }
+    }
+
     pub fn word(self) -> &'static str {
         match self {
             Status::Completed => "completed",
@@ -30,7 +39,7 @@ pub struct FlowResult {
     pub status: Status,
     /// From its start until it completed or failed, or else until the run ended.
     pub age: Span,
-    /// How long it would take alone on the fabric; zero unless it completed.
+    /// How long it would take alone on the fabric; zero unless it completed, and for generated traffic.
     pub alone: Span,
     pub delivered: u64,
     /// What it delivered after the warm-up, and the times between which that counts.
@@ -49,7 +58,7 @@ impl FlowResult {
     }
 
     pub fn slowdown(&self) -> Option<f64> {
-        self.completion_time().map(|time| time.0 as f64 / self.alone.0 as f64)
+        self.completion_time().filter(|_| self.alone > Span::ZERO).map(|time| time.0 as f64 / self.alone.0 as f64)
     }
 
     pub fn goodput_gbps(&self) -> f64 {
@@ -61,7 +70,9 @@ pub(super) fn results(design: &Design, world: &World, seen: &Observations) -> Ve
     let flows = &design.workload.flows;
     let mut endings = vec![(Status::Unfinished, seen.end); flows.len()];
     for record in &seen.records {
-        endings[record.key as usize] = (if record.succeeded { Status::Completed } else { Status::Failed }, record.time);
+        if let Some(ending) = usize::try_from(record.key).ok().and_then(|id| endings.get_mut(id)) {
+            *ending = (Status::of(record), record.time);
+        }
     }
     let result = |(flow, (status, ended)): (&Flow, (Status, Time))| {
         let endpoints = design.endpoints(flow.connection);
@@ -86,4 +97,46 @@ pub(super) fn results(design: &Design, world: &World, seen: &Observations) -> Ve
         }
     };
     flows.iter().zip(endings).map(result).collect()
+}
+
+impl Run {
+    /// From here on, the flows of generated traffic are what its programs timed.
+    pub(super) fn put_items_for_connections(&mut self) {
+        let (warmup, seen, workload) = (self.design.warmup(), &self.observations, &mut self.design.workload);
+        for (traffic, plan) in (0..).zip(&workload.traffic) {
+            let Some(generated) = &plan.generated else { continue };
+            let keys = RecordKeys::of(traffic);
+            let items = generated.items(&mut seen.records.iter().filter_map(|record| keys.claim(record)));
+            let [first, end] = [traffic, traffic + 1].map(|t| workload.flows.partition_point(|flow| flow.traffic < t));
+            let streams = workload.flows[first..end].to_vec();
+            workload.flows.splice(first..end, items.iter().map(|item| as_flow(item, streams[item.connection])));
+            let carried = self.flows.splice(first..end, items.iter().map(|item| as_result(item, warmup, seen.end)));
+            self.connections.extend(streams.into_iter().zip(carried));
+        }
+    }
+}
+
+fn as_flow(item: &Item, stream: Flow) -> Flow {
+    let Demand { source: near, destination: far, .. } = stream.demand;
+    let (source, destination) = if item.inbound { (far, near) } else { (near, far) };
+    let demand = Demand { source, destination, bytes: Some(item.bytes), start: item.start, ..stream.demand };
+    Flow { demand, kind: item.kind, ..stream }
+}
+
+fn as_result(item: &Item, warmup: Time, end_of_run: Time) -> FlowResult {
+    let completed = item.status == Status::Completed;
+    let end = if item.status == Status::Unfinished { end_of_run } else { item.end };
+    let delivered = if completed { item.bytes } else { 0 };
+    FlowResult {
+        status: item.status,
+        age: end.since(item.start),
+        alone: Span::ZERO,
+        delivered,
+        measured: if end > warmup { delivered } else { 0 },
+        window: (item.start.max(warmup), if completed { end } else { end_of_run }),
+        retransmitted: 0,
+        cnps: 0,
+        timeouts: 0,
+        cpu: Span::ZERO,
+    }
 }

@@ -1,5 +1,6 @@
 //! What a run showed: per flow, per port, over time and in summary, and the folder that holds it.
 
+mod account;
 mod caveats;
 mod flows;
 mod folder;
@@ -11,6 +12,7 @@ mod tables;
 mod timeline;
 mod verdict;
 
+pub use account::{Account, OwnTable, Portion};
 pub use flows::{FlowResult, Status};
 pub use ports::PortResult;
 pub use roots::{PauseRoot, PauseTree, RootCause};
@@ -24,6 +26,7 @@ use rdmasim_sim::setup::World;
 use rdmasim_sim::units::{Span, Time};
 
 use crate::study::Design;
+use crate::workload::Flow;
 
 /// Of a result folder and its summary.
 pub const FORMAT: u32 = 1;
@@ -35,11 +38,28 @@ pub struct Run {
     pub observations: Observations,
     /// In the order of the workload's flows.
     pub flows: Vec<FlowResult>,
+    /// The connections of generated traffic, each as a stream.
+    pub connections: Vec<(Flow, FlowResult)>,
+    /// For each traffic.
+    pub accounts: Vec<Account>,
 }
 
 impl Run {
     pub(crate) fn new(design: Design, world: World, observations: Observations) -> Run {
-        Run { flows: flows::results(&design, &world, &observations), design, world, observations }
+        let flows = flows::results(&design, &world, &observations);
+        let mut run = Run { flows, design, world, observations, connections: Vec::new(), accounts: Vec::new() };
+        run.put_items_for_connections();
+        let accounts = (0..).zip(&run.design.workload.traffic).map(|(traffic, plan)| {
+            plan.generated.as_ref().map(|generated| generated.account(&run.portion(traffic))).unwrap_or_default()
+        });
+        run.accounts = accounts.collect();
+        run
+    }
+
+    /// Every connection as the flow that it carries, or as a stream if it carries many.
+    pub fn carriers(&self) -> impl Iterator<Item = (&Flow, &FlowResult)> {
+        let listed = self.whole().iter().filter(|(flow, _)| !self.design.workload.is_generated(flow));
+        listed.chain(self.connections.iter().map(|(flow, result)| (flow, result)))
     }
 
     /// Whether ports are held back by credits, and not by pauses.

@@ -73,7 +73,7 @@ impl Run {
 
     /// How many flows send their payload out of this port.
     pub fn flows_through(&self, node: u32, port: u32) -> usize {
-        let senders = self.design.workload.flows.iter().map(|flow| self.sender_of(flow));
+        let senders = self.carriers().map(|(flow, _)| self.sender_of(flow));
         senders.filter(|sender| self.world.path(*sender).any(|hop| hop == (node, port))).count()
     }
 }

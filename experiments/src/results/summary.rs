@@ -8,7 +8,7 @@ use rdmasim_topologies::catalog::PartKind;
 use serde::{Deserialize, Serialize};
 
 use super::statistics::fairness;
-use super::{Distribution, FORMAT, FlowResult, PortResult, Run, Status, gbps, verdict};
+use super::{Distribution, FORMAT, FlowResult, PortResult, Portion, Run, Status, gbps, verdict};
 use crate::fabric::{FigureUsed, Layers};
 use crate::finding::Finding;
 use crate::scenario::keys::Transport;
@@ -49,6 +49,9 @@ pub struct TrafficSummary {
     pub transport: String,
     /// The cores that it kept busy on all hosts together, as a mean over the run.
     pub cpu_cores: f64,
+    /// The fields that only its pattern has, such as `iops`. In JSON they stand beside the others.
+    #[serde(flatten)]
+    pub own: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -152,17 +155,14 @@ impl Run {
 
     pub fn summary(&self) -> Summary {
         let (design, layers) = (&self.design, &self.design.fabric.layers);
-        let TrafficSummary { flows, fct_us, slowdown, goodput_gbps, fairness, transport, cpu_cores } =
-            self.summarize(design.scenario.transport(), &design.workload.flows, &self.flows);
-        let traffic = (0..).zip(&design.workload.traffic).map(|(traffic, plan)| {
-            let [first, end] = [traffic, traffic + 1].map(|t| design.workload.flows.partition_point(|f| f.traffic < t));
-            (
-                plan.name.clone(),
-                self.summarize(plan.transport, &design.workload.flows[first..end], &self.flows[first..end]),
-            )
+        let TrafficSummary { flows, fct_us, slowdown, goodput_gbps, fairness, transport, cpu_cores, .. } =
+            self.summarize(design.scenario.transport(), self.whole());
+        let traffic = (0..).zip(&design.workload.traffic).zip(&self.accounts).map(|((traffic, plan), account)| {
+            let common = self.summarize(plan.transport, self.portion(traffic));
+            (plan.name.clone(), TrafficSummary { own: account.fields.clone(), ..common })
         });
         let over_ports = |count: fn(PortResult) -> u64| self.ports().map(count).sum();
-        let over_flows = |count: fn(&FlowResult) -> u64| self.flows.iter().map(count).sum();
+        let over_flows = |count: fn(&FlowResult) -> u64| self.whole().all_results().map(count).sum();
         let worst = self.worst_port();
         let mut summary = Summary {
             format: FORMAT,
@@ -201,6 +201,8 @@ impl Run {
                 .findings
                 .iter()
                 .cloned()
+                .chain(design.workload.findings.iter().cloned())
+                .chain(self.accounts.iter().flat_map(|account| account.findings.iter().cloned()))
                 .chain(self.late_findings())
                 .chain(self.timeout_notes())
                 .chain(self.context_note())
@@ -212,21 +214,11 @@ impl Run {
         summary
     }
 
-    fn summarize(&self, transport: Transport, flows: &[Flow], results: &[FlowResult]) -> TrafficSummary {
+    fn summarize(&self, transport: Transport, portion: Portion) -> TrafficSummary {
+        let (results, (from, until)) = (portion.results, portion.window());
         let count = |status| results.iter().filter(|result| result.status == status).count() as u64;
-        let timed = |(flow, _): &(&Flow, _)| flow.demand.bytes.is_some() && flow.demand.start >= self.design.warmup();
-        let ranked = || flows.iter().zip(results).filter(timed).map(|(_, result)| result);
-        let slowest = ranked().filter_map(FlowResult::completion_time).max().unwrap_or(Span::ZERO);
-        let cut_short = matches!(self.outcome(), Outcome::TimeLimit | Outcome::Interrupted);
-        let never_completes = |result: &&FlowResult| match result.status {
-            Status::Completed => false,
-            Status::Failed => true,
-            Status::Unfinished => !cut_short || result.age >= slowest,
-        };
-        let missing = ranked().filter(never_completes).count();
-        let from = results.iter().map(|result| result.window.0).min().unwrap_or(Time::ZERO);
-        let until = results.iter().map(|result| result.window.1).max().unwrap_or(Time::ZERO);
-        let cpu: f64 = results.iter().map(|result| result.cpu.0 as f64).sum();
+        let cpu: f64 = portion.all_results().map(|result| result.cpu.0 as f64).sum();
+        let is_listed = |flow: &Flow| !self.design.workload.is_generated(flow);
         TrafficSummary {
             transport: transport.word().into(),
             cpu_cores: cpu / self.observations.end.0.max(1) as f64,
@@ -236,15 +228,14 @@ impl Run {
                 failed: count(Status::Failed),
                 unfinished: count(Status::Unfinished),
             },
-            fct_us: Distribution::of(
-                ranked().filter_map(|flow| Some(flow.completion_time()?.micros())).collect(),
-                missing,
-            ),
-            slowdown: Distribution::of(ranked().filter_map(FlowResult::slowdown).collect(), missing),
+            fct_us: portion.times_us(|_| true),
+            slowdown: portion.rank(is_listed, FlowResult::slowdown),
             goodput_gbps: gbps(results.iter().map(|result| result.measured).sum(), from, until),
             fairness: fairness(
-                results.iter().filter(|flow| flow.window.0 < flow.window.1).map(FlowResult::goodput_gbps),
+                (portion.iter().filter(|(flow, result)| is_listed(flow) && result.window.0 < result.window.1))
+                    .map(|(_, result)| result.goodput_gbps()),
             ),
+            own: serde_json::Map::new(),
         }
     }
 

@@ -52,10 +52,11 @@ impl Run {
 
     pub(super) fn write_flows(&self, out: &mut dyn Write) -> io::Result<()> {
         let header = "id,traffic,src,dst,bytes,start_us,fct_us,goodput_gbps,status,slowdown,delivered_bytes,\
-                      retransmitted_packets,cnps,timeouts";
+                      retransmitted_packets,cnps,timeouts,kind";
         let (mut sheet, names, workload) = (Sheet::new(out, header)?, self.node_names(), &self.design.workload);
         let traffic: Vec<String> = workload.traffic.iter().map(|plan| inert(&plan.name)).collect();
         for (id, (flow, result)) in workload.flows.iter().zip(&self.flows).enumerate() {
+            let generated = workload.traffic[usize::from(flow.traffic)].generated.as_ref();
             sheet.row(&[
                 &id,
                 &traffic[usize::from(flow.traffic)],
@@ -71,6 +72,7 @@ impl Run {
                 &result.retransmitted,
                 &result.cnps,
                 &result.timeouts,
+                &or_blank(generated.map(|generated| generated.kinds()[usize::from(flow.kind)])),
             ])?;
         }
         sheet.out.flush()

@@ -8,6 +8,8 @@ use crate::scenario::keys::Transport;
 
 /// A port that is busy for less than this share of the time is no bottleneck.
 const BUSY: f64 = 0.85;
+/// Of those that patterns add. More would bury the rest.
+const MOST_OWN_SENTENCES: usize = 6;
 
 /// Such as `1 flow` or `12,345 flows`.
 pub fn counted(count: u64, noun: &str) -> String {
@@ -46,7 +48,9 @@ impl Summary {
 }
 
 pub(super) fn sentences(run: &Run, summary: &Summary, worst: PortResult) -> Vec<String> {
-    let mut sentences = vec![ending(run, summary), reaction(summary, run.has_credits())];
+    let mut sentences = vec![ending(run, summary)];
+    sentences.extend(run.accounts.iter().flat_map(|account| &account.verdict).take(MOST_OWN_SENTENCES).cloned());
+    sentences.push(reaction(summary, run.has_credits()));
     if summary.outcome != Outcome::Deadlock {
         sentences.push(format!("The worst port is {}: {}.", summary.worst_port.name, cause(run, worst)));
     }

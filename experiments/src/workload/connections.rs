@@ -11,7 +11,7 @@ use rdmasim_sim::units::Rate;
 use rdmasim_topologies::routing::reaches;
 
 use crate::fabric::{Fabric, classifier, figure};
-use crate::scenario::keys::{RecoveryKind, Scenario, Transport};
+use crate::scenario::keys::{RecoveryKind, Scenario, Traffic, Transport};
 use crate::{InputError, Result};
 
 const ROCE_UDP_PORT: u16 = 4791;
@@ -30,6 +30,22 @@ pub struct Class {
     pub transport: Transport,
     pub marking: Marking,
     pub max_rate: Option<Rate>,
+}
+
+impl Class {
+    /// `priority` is the flow's own, which the traffic's keys override.
+    pub(super) fn of(
+        keys: &Traffic,
+        traffic: u16,
+        transport: Transport,
+        issuer: u32,
+        priority: Option<u8>,
+        connector: &mut Connector,
+    ) -> Result<Class> {
+        let priority = keys.priority.map(|priority| priority.0 as u8).or(priority).or(transport.traits().priority);
+        let marking = connector.marking(issuer, keys.dscp.map(|dscp| dscp.0 as u8), priority)?;
+        Ok(Class { traffic, transport, marking, max_rate: keys.max_rate.map(|rate| rate.rate()) })
+    }
 }
 
 pub struct Connector<'a> {
@@ -56,10 +72,19 @@ pub struct Deployment {
 
 impl<'a> Connector<'a> {
     pub fn new(fabric: &'a Fabric, world: &'a World, scenario: &Scenario) -> Connector<'a> {
+        Connector::empty(fabric, world, scenario.wire.as_ref().is_some_and(|wire| wire.vlan().0))
+    }
+
+    /// One on the same fabric, whose work does not reach this one.
+    pub(super) fn scratch(&self) -> Connector<'a> {
+        Connector::empty(self.fabric, self.world, self.tagged)
+    }
+
+    fn empty(fabric: &'a Fabric, world: &'a World, tagged: bool) -> Connector<'a> {
         Connector {
             fabric,
             world,
-            tagged: scenario.wire.as_ref().is_some_and(|wire| wire.vlan().0),
+            tagged,
             endpoints: vec![Vec::new(); world.host_count()],
             programs: (0..world.host_count()).map(|_| Vec::new()).collect(),
             profiles: Vec::new(),

@@ -3,22 +3,27 @@
 mod connections;
 pub mod files;
 mod flow_program;
+mod generated;
 mod patterns;
 
 pub use connections::{Class, Connection, Connector, Deployment};
+pub use generated::{Generated, Item, RecordKeys, Site};
+
+use std::sync::Arc;
 
 use rdmasim_sim::lone::Transfer;
-use rdmasim_sim::packet::Marking;
 use rdmasim_sim::random::mix;
 use rdmasim_sim::setup::World;
 use rdmasim_sim::transport::{MAX_MESSAGE, Operation};
 use rdmasim_sim::units::{Span, Time};
 
 use crate::fabric::Fabric;
+use crate::finding::Finding;
 use crate::scenario::Inputs;
 use crate::scenario::keys::{OperationKind, Scenario, Traffic, Transport};
 use crate::{AtKey, InputError, Result};
 use flow_program::FlowProgram;
+use patterns::{Installer, Maker};
 
 pub const MAX_FLOWS: usize = 10_000_000;
 const MAX_TRAFFIC_TABLES: usize = 4096;
@@ -42,16 +47,20 @@ pub struct Flow {
     pub demand: Demand,
     pub connection: Connection,
     pub traffic: u16,
+    /// See [`Generated::kinds`].
+    pub kind: u8,
 }
 
 /// What all flows of one `[[traffic]]` share.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct TrafficPlan {
     pub name: String,
     pub transport: Transport,
     pub operation: Operation,
     pub message: u32,
     pub depth: u32,
+    /// If its programs make it up as they run. The three fields above then say nothing.
+    pub generated: Option<Arc<dyn Generated>>,
 }
 
 impl TrafficPlan {
@@ -64,8 +73,11 @@ impl TrafficPlan {
 pub struct Workload {
     /// The enabled ones.
     pub traffic: Vec<TrafficPlan>,
-    /// Traffic by traffic. A flow's index is its id, and the key of its record.
+    /// Traffic by traffic. Generated traffic has a stream here for each of its connections, until a run puts its items
+    /// in their place. Before that, a flow's index is the key of its record.
     pub flows: Vec<Flow>,
+    /// What the patterns saw to be wrong.
+    pub findings: Vec<Finding>,
 }
 
 /// What a pattern may consult.
@@ -74,6 +86,8 @@ struct Context<'a> {
     world: &'a World,
     inputs: &'a mut Inputs,
     duration: Option<Time>,
+    /// Whether something will end the run, so that traffic need not end.
+    may_stream: bool,
     /// Follows the scenario's seed and the traffic's name, so that other traffic can change without moving this one.
     seed: u64,
     /// How many more flows the limit allows.
@@ -104,23 +118,61 @@ impl Workload {
             let name = keys.name.clone().map(|name| name.0).unwrap_or_default();
             let seed = mix([seed].into_iter().chain(name.bytes().map(u64::from)));
             let (fabric, world) = (connector.fabric, connector.world);
-            let mut context = Context { fabric, world, inputs, duration, seed, room: MAX_FLOWS - workload.flows.len() };
-            let added = patterns::generate(keys, &mut context)
-                .and_then(|demands| workload.add(name, keys, demands, ends_the_run || duration.is_some(), connector));
+            let (may_stream, room) =
+                (ends_the_run || duration.is_some(), MAX_FLOWS.saturating_sub(workload.flows.len()));
+            let mut context = Context { fabric, world, inputs, duration, may_stream, seed, room };
+            let added = patterns::maker(keys).and_then(|maker| match maker {
+                Maker::Listed(list) => {
+                    let demands = list(keys, &mut context)?;
+                    if demands.len() > room {
+                        return Err(too_many_flows(demands.len() as f64));
+                    }
+                    workload.add(name, keys, demands, may_stream, connector)
+                }
+                Maker::Generated(install) => workload.install(name, keys, install, &mut context, connector),
+            });
             added.at(format_args!("traffic.{index}"))?;
         }
         Ok(workload)
     }
 
+    fn install(
+        &mut self,
+        name: String,
+        keys: &mut Traffic,
+        install: Installer,
+        context: &mut Context,
+        connector: &mut Connector,
+    ) -> Result<()> {
+        let mut scratch = (!keys.enabled().0).then(|| connector.scratch());
+        let mut site = Site {
+            transport: keys.transport.unwrap_or(connector.fabric.layers.transports.used[0]),
+            connector: scratch.as_mut().unwrap_or(connector),
+            traffic: self.traffic.len() as u16,
+            streams: Vec::new(),
+            findings: Vec::new(),
+        };
+        context.may_stream |= !keys.enabled().0;
+        let generated = Some(install(keys, context, &mut site)?.into());
+        if keys.enabled().0 {
+            let Site { transport, streams, findings, .. } = site;
+            let (operation, message, depth) = (Operation::Write, MAX_MESSAGE, 1);
+            self.traffic.push(TrafficPlan { name, transport, operation, message, depth, generated });
+            self.flows.extend(streams);
+            self.findings.extend(findings);
+        }
+        Ok(())
+    }
+
     fn add(
         &mut self,
         name: String,
-        keys: &Traffic,
+        keys: &mut Traffic,
         demands: Vec<Demand>,
         may_stream: bool,
         connector: &mut Connector,
     ) -> Result<()> {
-        let operation = match keys.operation() {
+        let operation = match keys.operation.get_or_insert(OperationKind::Write) {
             OperationKind::Write => Operation::Write,
             OperationKind::Read => Operation::Read,
             OperationKind::Send => Operation::Send,
@@ -137,11 +189,6 @@ impl Workload {
                 .fix("lower `depth` or `message`")
                 .key("depth"));
         }
-        if keys.priority.is_some() && keys.dscp.is_some() {
-            return Err(InputError::new("`dscp` and `priority` say the same thing")
-                .fix("keep one of the two")
-                .key("dscp"));
-        }
         if !keys.enabled().0 {
             return Ok(());
         }
@@ -153,24 +200,19 @@ impl Workload {
         }
         let (traffic, first) = (self.traffic.len() as u16, self.flows.len());
         let transport = keys.transport.unwrap_or(connector.fabric.layers.transports.used[0]);
-        let plan = TrafficPlan { name, transport, operation, message, depth };
+        let plan = TrafficPlan { name, transport, operation, message, depth, generated: None };
         let issuer_of = |demand: &Demand| if operation == Operation::Read { demand.destination } else { demand.source };
         self.flows.reserve_exact(demands.len());
         for demand in demands {
             let issuer = issuer_of(&demand);
-            let marking: Marking = connector.marking(
-                issuer,
-                keys.dscp.map(|dscp| dscp.0 as u8),
-                keys.priority.map(|p| p.0 as u8).or(demand.priority).or(transport.traits().priority),
-            )?;
-            let class = Class { traffic, transport, marking, max_rate: keys.max_rate.map(|rate| rate.rate()) };
+            let class = Class::of(keys, traffic, transport, issuer, demand.priority, connector)?;
             let connection = connector.connect(
                 [issuer, demand.source ^ demand.destination ^ issuer],
                 class,
                 demand.udp_port,
                 [true, false],
             )?;
-            self.flows.push(Flow { demand, connection, traffic });
+            self.flows.push(Flow { demand, connection, traffic, kind: 0 });
         }
         let mut order: Vec<usize> = (first..self.flows.len()).collect();
         order.sort_by_key(|&id| (issuer_of(&self.flows[id].demand), self.flows[id].demand.start));
@@ -187,7 +229,8 @@ impl Workload {
     /// A time that the run will surely reach, unless it is cut short: the last start, or what the busiest host takes.
     pub fn shortest_run(&self, world: &World) -> Span {
         let mut bytes = vec![[0_u64; 2]; world.host_count()];
-        for Demand { source, destination, bytes: size, .. } in self.flows.iter().map(|flow| flow.demand) {
+        let listed = self.flows.iter().filter(|flow| !self.is_generated(flow));
+        for Demand { source, destination, bytes: size, .. } in listed.map(|flow| flow.demand) {
             for (host, direction) in [(source, 0), (destination, 1)] {
                 let total = &mut bytes[host as usize][direction];
                 *total = total.saturating_add(size.unwrap_or(u64::MAX));
@@ -195,7 +238,15 @@ impl Workload {
         }
         let busy =
             (0..).zip(bytes).map(|(host, [sent, received])| host_rate(world, host).time_to_send(sent.max(received)));
-        busy.chain(self.flows.iter().map(|flow| Span(flow.demand.start.0))).max().unwrap_or_default()
+        let generated = self.traffic.iter().filter_map(|plan| plan.generated.as_ref());
+        busy.chain(generated.map(|generated| generated.shortest_run().unwrap_or(Span(u64::MAX))))
+            .chain(self.flows.iter().map(|flow| Span(flow.demand.start.0)))
+            .max()
+            .unwrap_or_default()
+    }
+
+    pub fn is_generated(&self, flow: &Flow) -> bool {
+        self.traffic[usize::from(flow.traffic)].generated.is_some()
     }
 }
 

@@ -16,7 +16,11 @@ pub trait Program: Send {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Record {
     pub key: u64,
+    pub start: Time,
+    /// [`Time::NEVER`] if it began and has not ended.
     pub time: Time,
+    /// The program's own, as `key` is.
+    pub detail: u32,
     pub succeeded: bool,
 }
 
@@ -49,7 +53,17 @@ impl Verbs {
     }
 
     pub fn record(&mut self, key: u64, succeeded: bool) {
-        self.records.push(Record { key, time: self.now, succeeded });
+        self.records.push(Record { key, start: self.now, time: self.now, detail: 0, succeeded });
+    }
+
+    /// Starts timing something that may outlast the run. The ticket is for [`Verbs::end`], on this host.
+    pub fn begin(&mut self, key: u64, detail: u32) -> usize {
+        self.records.push(Record { key, start: self.now, time: Time::NEVER, detail, succeeded: false });
+        self.records.len() - 1
+    }
+
+    pub fn end(&mut self, ticket: usize, succeeded: bool) {
+        self.records[ticket] = Record { time: self.now, succeeded, ..self.records[ticket] };
     }
 
     /// Call once. The run ends when every program has.

@@ -62,7 +62,7 @@ pub(super) fn completion(run: &Run) -> Vec<Block> {
     blocks
 }
 
-fn by_size(run: &Run, flows: &Flows) -> [Block; 2] {
+fn by_size(run: &Run, flows: &Flows) -> Vec<Block> {
     let size = |flow: &Flow| flow.demand.bytes.unwrap_or(0) as f64;
     let scatter = |y: Axis, value: fn(&FlowResult) -> Option<f64>| {
         Chart::new(Axis::log("Flow size", Unit::Bytes), y).with(by_traffic(run, flows, |name, flows| {
@@ -80,10 +80,9 @@ fn by_size(run: &Run, flows: &Flows) -> [Block; 2] {
         captions[1] += &format!(" Missing, for not completing: {}.", counted(ages.len() as u64, "flow"));
         times = times.with([Series::points("did not complete", ages).look(Look::CROSS.0)]);
     }
-    [
-        times.figure(&captions[0]),
-        scatter(Axis::log("Slowdown", Unit::Number), FlowResult::slowdown).figure(&captions[1]),
-    ]
+    let slowdowns = (flows.iter().any(|(_, result)| result.slowdown().is_some()))
+        .then(|| scatter(Axis::log("Slowdown", Unit::Number), FlowResult::slowdown).figure(&captions[1]));
+    [times.figure(&captions[0])].into_iter().chain(slowdowns).collect()
 }
 
 pub(in crate::report) fn picoseconds(result: &FlowResult) -> Option<f64> {
@@ -97,9 +96,8 @@ fn distribution(run: &Run, flows: &Flows, one_size: Option<u64>) -> Block {
     let time = if one_size.is_some() { Axis::linear } else { Axis::log }("Completion time", Unit::Picoseconds);
     let mut chart = Chart::new(time, Axis::linear("Flows completed", Unit::Share).reaching(1.0)).with(series);
     let mut caption = String::from("The share of each traffic's flows that completed within a given time.");
-    if let Some(size) = one_size {
-        let completed = flows.iter().filter(|(_, result)| result.status == Status::Completed);
-        let alone = completed.map(|(_, result)| result.alone.0 as f64).fold(f64::INFINITY, f64::min);
+    let alone = flows.iter().map(|(_, result)| result.alone.0).filter(|alone| *alone > 0).min();
+    if let Some((size, alone)) = one_size.zip(alone.map(|alone| alone as f64)) {
         chart = chart.mark(format!("alone: {}", Unit::Picoseconds.write(alone)), alone);
         let size = Unit::Bytes.write(size as f64);
         caption += &format!(" Every flow is {size}. The dashed line is the least that one takes alone on the fabric.");

@@ -58,7 +58,13 @@ pub(super) fn traffic(run: &Run, summary: &Summary) -> Vec<Block> {
         note += &format!(" Goodput, times, loads and peak queues leave out the warm-up of {warmup}.");
     }
     let rest = remainder(plans.len(), MOST_ROWS, "more row", "summary.json");
-    [Block::table(&header, 1, rows)].into_iter().chain(rest).chain([Block::Paragraph(note)]).collect()
+    let own = run.own_tables().into_iter().flat_map(|table| {
+        let rest = remainder(table.rows.len(), MOST_ROWS, "more row", "summary.json");
+        let shorten = |row: Vec<String>| row.iter().map(|cell| shortened(cell, LONGEST_NAME)).collect();
+        let rows = Block::table(&table.header, table.text_columns, table.rows.into_iter().take(MOST_ROWS).map(shorten));
+        [rows].into_iter().chain(rest).chain([Block::Paragraph(format!("{}. {}", table.title, table.note))])
+    });
+    [Block::table(&header, 1, rows)].into_iter().chain(rest).chain([Block::Paragraph(note)]).chain(own).collect()
 }
 
 pub(super) fn ports(run: &Run, worst: PortResult) -> [Block; 2] {

@@ -55,8 +55,8 @@ section! {
         priority: Priority,
         /// Marks packets with this, in place of `priority`.
         dscp: Dscp,
-        /// Payload always moves from `from` to `to`, so a read is issued by `to`.
-        operation: OperationKind = "\"write\"",
+        /// Payload always moves from `from` to `to`, so a read is issued by `to`. Default: `write`.
+        operation: OperationKind,
         /// A cap on each flow's payload rate.
         max_rate: BitRate,
         /// Cuts each flow into messages of this size. Default: one message, or as few as the 1 GiB limit allows.

@@ -6,41 +6,39 @@ mod poisson;
 
 use rdmasim_sim::units::Time;
 
-use super::{Context, Demand};
-use crate::Result;
+use super::{Context, Demand, Generated, Site};
 use crate::scenario::keys::{Pattern, Traffic, allow_only, required};
+use crate::{InputError, Result};
 
-const COMMON_KEYS: &[&str] = &[
-    "name",
-    "pattern",
-    "enabled",
-    "transport",
-    "start",
-    "priority",
-    "dscp",
-    "operation",
-    "max_rate",
-    "message",
-    "depth",
-];
+const COMMON_KEYS: &[&str] = &["name", "pattern", "enabled", "transport", "start", "priority", "dscp", "max_rate"];
+const LISTED_KEYS: &[&str] = &["operation", "message", "depth"];
 
-type Generator = fn(&mut Traffic, &mut Context) -> Result<Vec<Demand>>;
+pub(super) type Installer = fn(&mut Traffic, &mut Context, &mut Site) -> Result<Box<dyn Generated>>;
 
-pub(super) fn generate(keys: &mut Traffic, context: &mut Context) -> Result<Vec<Demand>> {
+pub(super) enum Maker {
+    /// Flows that are known beforehand, each with a connection of its own.
+    Listed(fn(&mut Traffic, &mut Context) -> Result<Vec<Demand>>),
+    Generated(Installer),
+}
+
+/// Refuses keys that the pattern has no use for.
+pub(super) fn maker(keys: &Traffic) -> Result<Maker> {
     let pattern = *required(&keys.pattern, "pattern", "\"incast\"", "traffic")?;
-    let (generator, own_keys): (Generator, &[&str]) = match pattern {
-        Pattern::Incast => (fixed::incast, &["from", "to", "size"]),
-        Pattern::Pairs => (fixed::pairs, &["from", "to", "size"]),
-        Pattern::Permutation => (fixed::permutation, &["hosts", "size"]),
-        Pattern::Poisson => (poisson::generate, &["from", "to", "size", "sizes", "load", "burst", "until"]),
-        Pattern::File => (file::generate, &["path", "origin"]),
+    let (maker, own_keys): (Maker, &[&str]) = match pattern {
+        Pattern::Incast => (Maker::Listed(fixed::incast), &["from", "to", "size"]),
+        Pattern::Pairs => (Maker::Listed(fixed::pairs), &["from", "to", "size"]),
+        Pattern::Permutation => (Maker::Listed(fixed::permutation), &["hosts", "size"]),
+        Pattern::Poisson => {
+            (Maker::Listed(poisson::generate), &["from", "to", "size", "sizes", "load", "burst", "until"])
+        }
+        Pattern::File => (Maker::Listed(file::generate), &["path", "origin"]),
     };
-    allow_only(keys, &[own_keys, COMMON_KEYS], &format!("the {} pattern", pattern.word()))?;
-    let demands = generator(keys, context)?;
-    if demands.len() > context.room {
-        return Err(super::too_many_flows(demands.len() as f64));
+    let listed_keys = if matches!(maker, Maker::Listed(_)) { LISTED_KEYS } else { &[] };
+    allow_only(keys, &[own_keys, COMMON_KEYS, listed_keys], &format!("the {} pattern", pattern.word()))?;
+    if keys.priority.is_some() && keys.dscp.is_some() {
+        return Err(InputError::new("`dscp` and `priority` say the same thing").fix("keep one of the two").key("dscp"));
     }
-    Ok(demands)
+    Ok(maker)
 }
 
 /// A flow with the traffic's own size and start.

@@ -1,0 +1,108 @@
+//! What a pattern says of its own traffic, beyond what is said of all.
+
+use rdmasim_sim::units::{Span, Time};
+use serde_json::{Map, Value};
+
+use super::{Distribution, FlowResult, Outcome, Run, Status};
+use crate::finding::Finding;
+use crate::workload::Flow;
+
+#[derive(Clone, Debug, Default)]
+pub struct Account {
+    /// They join the traffic's entry in `summary.json`.
+    pub fields: Map<String, Value>,
+    pub table: Option<OwnTable>,
+    /// Sentences that follow the run's first.
+    pub verdict: Vec<String>,
+    pub findings: Vec<Finding>,
+}
+
+/// For the terminal and the report. Tables of one title are joined, so they must have one header and note.
+#[derive(Clone, Debug)]
+pub struct OwnTable {
+    pub title: String,
+    pub header: Vec<&'static str>,
+    /// How many columns, from the left, hold words.
+    pub text_columns: usize,
+    pub rows: Vec<Vec<String>>,
+    pub note: String,
+}
+
+/// The flows of one traffic, or of all.
+#[derive(Clone, Copy)]
+pub struct Portion<'r> {
+    pub run: &'r Run,
+    pub name: &'r str,
+    pub flows: &'r [Flow],
+    pub results: &'r [FlowResult],
+    /// What each of its long-lived connections carried, commands and all.
+    pub connections: &'r [(Flow, FlowResult)],
+}
+
+impl<'r> Portion<'r> {
+    pub fn iter(&self) -> impl Iterator<Item = (&'r Flow, &'r FlowResult)> + Clone + use<'r> {
+        self.flows.iter().zip(self.results)
+    }
+
+    /// Of the sized flows that are `wanted` and started after the warm-up. One that never completes ranks last.
+    pub fn rank(&self, wanted: impl Fn(&Flow) -> bool, value: impl Fn(&FlowResult) -> Option<f64>) -> Distribution {
+        let warmup = self.run.design.warmup();
+        let timed = |flow: &Flow| flow.demand.bytes.is_some() && flow.demand.start >= warmup && wanted(flow);
+        let ranked = || self.iter().filter(|(flow, _)| timed(flow)).map(|(_, result)| result);
+        let slowest = ranked().filter_map(FlowResult::completion_time).max().unwrap_or(Span::ZERO);
+        let cut_short = matches!(self.run.outcome(), Outcome::TimeLimit | Outcome::Interrupted);
+        let never_completes = |result: &&FlowResult| match result.status {
+            Status::Completed => false,
+            Status::Failed => true,
+            Status::Unfinished => !cut_short || result.age >= slowest,
+        };
+        Distribution::of(ranked().filter_map(value).collect(), ranked().filter(never_completes).count())
+    }
+
+    pub fn times_us(&self, wanted: impl Fn(&Flow) -> bool) -> Distribution {
+        self.rank(wanted, |result| Some(result.completion_time()?.micros()))
+    }
+
+    /// When goodput starts and stops being counted.
+    pub fn window(&self) -> (Time, Time) {
+        let windows = || self.results.iter().map(|result| result.window);
+        let (from, until) = (windows().map(|window| window.0).min(), windows().map(|window| window.1).max());
+        from.zip(until).unwrap_or_default()
+    }
+
+    /// Of its flows and its connections. No packet or time on a core is counted in both.
+    pub fn all_results(&self) -> impl Iterator<Item = &'r FlowResult> + use<'r> {
+        self.results.iter().chain(self.connections.iter().map(|connection| &connection.1))
+    }
+}
+
+impl Run {
+    pub fn whole(&self) -> Portion<'_> {
+        let (flows, name) = (&self.design.workload.flows, self.design.name());
+        Portion { run: self, name, flows, results: &self.flows, connections: &self.connections }
+    }
+
+    pub fn portion(&self, traffic: u16) -> Portion<'_> {
+        let (workload, bounds) = (&self.design.workload, [traffic, traffic + 1]);
+        let [first, end] = bounds.map(|bound| workload.flows.partition_point(|flow| flow.traffic < bound));
+        let [from, until] = bounds.map(|bound| self.connections.partition_point(|(flow, _)| flow.traffic < bound));
+        Portion {
+            run: self,
+            name: &workload.traffic[usize::from(traffic)].name,
+            flows: &workload.flows[first..end],
+            results: &self.flows[first..end],
+            connections: &self.connections[from..until],
+        }
+    }
+
+    pub fn own_tables(&self) -> Vec<OwnTable> {
+        let mut tables: Vec<OwnTable> = Vec::new();
+        for table in self.accounts.iter().filter_map(|account| account.table.clone()) {
+            match tables.iter_mut().find(|known| known.title == table.title) {
+                Some(known) => known.rows.extend(table.rows),
+                None => tables.push(table),
+            }
+        }
+        tables
+    }
+}

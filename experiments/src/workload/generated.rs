@@ -1,0 +1,98 @@
+//! Traffic that programs make up as they run, over connections that last.
+//!
+//! Such a pattern is a function that is given a [`Site`], where it connects hosts and installs programs. The programs
+//! time what they do with `Verbs::begin` and `Verbs::end`, and the [`Generated`] that the function returns turns those
+//! records into results.
+
+use rdmasim_sim::nic::{Program, Record};
+use rdmasim_sim::units::{Span, Time};
+
+use super::{Class, Connection, Connector, Demand, Flow};
+use crate::Result;
+use crate::finding::Finding;
+use crate::results::{Account, Portion, Status};
+use crate::scenario::keys::{Traffic, Transport};
+
+/// A record's key holds its traffic above this many bits, which are the pattern's own.
+const OWN_BITS: u32 = 48;
+
+pub trait Generated: Send + Sync {
+    /// What counts as a flow in the results. `records` are this traffic's, host by host, with the pattern's own keys.
+    fn items(&self, records: &mut dyn Iterator<Item = Record>) -> Vec<Item>;
+    /// What it adds to the summary, the terminal and the report.
+    fn account(&self, portion: &Portion) -> Account;
+    /// Words for [`Item::kind`].
+    fn kinds(&self) -> &'static [&'static str];
+    /// A time that it will surely take, or `None` if it goes on to the end. It sets the grain of the plots.
+    fn shortest_run(&self) -> Option<Span>;
+}
+
+/// Something that was timed, such as a request.
+#[derive(Clone, Copy, Debug)]
+pub struct Item {
+    /// Counted from zero in the order of [`Site::connect`].
+    pub connection: usize,
+    /// Whether its payload moves towards the connection's first host.
+    pub inbound: bool,
+    pub kind: u8,
+    /// What goodput counts once it has completed.
+    pub bytes: u64,
+    pub start: Time,
+    /// Ignored if it is unfinished.
+    pub end: Time,
+    pub status: Status,
+}
+
+/// Makes the keys of one traffic's records.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordKeys(u64);
+
+impl RecordKeys {
+    pub fn key(self, own: u64) -> u64 {
+        debug_assert!(own >> OWN_BITS == 0);
+        self.0 | own
+    }
+
+    pub(crate) fn of(traffic: u16) -> RecordKeys {
+        RecordKeys((u64::from(traffic) + 1) << OWN_BITS)
+    }
+
+    /// The record with the pattern's own key, if it is this traffic's.
+    pub(crate) fn claim(self, record: &Record) -> Option<Record> {
+        let key = record.key ^ self.0;
+        (key >> OWN_BITS == 0).then_some(Record { key, ..*record })
+    }
+}
+
+/// Where a pattern sets itself up. For traffic that is not enabled, all that is done here is thrown away.
+pub struct Site<'s, 'a> {
+    pub(super) connector: &'s mut Connector<'a>,
+    pub(super) traffic: u16,
+    pub(super) streams: Vec<Flow>,
+    /// Of the connections made from now on. Its last value is the one that results name.
+    pub transport: Transport,
+    /// What can be seen to be wrong before the run.
+    pub findings: Vec<Finding>,
+}
+
+impl Site<'_, '_> {
+    /// Each end reports to the next program to be installed on its host. It takes its class and cap from `keys`.
+    pub fn connect(&mut self, keys: &Traffic, hosts: [u32; 2]) -> Result<Connection> {
+        let class = Class::of(keys, self.traffic, self.transport, hosts[0], None, self.connector)?;
+        let connection = self.connector.connect(hosts, class, None, [true; 2])?;
+        let [source, destination] = hosts;
+        let start = Time(keys.start().0);
+        let demand = Demand { source, destination, bytes: None, start, priority: None, udp_port: None };
+        self.streams.push(Flow { demand, connection, traffic: self.traffic, kind: 0 });
+        Ok(connection)
+    }
+
+    /// A program that only answers others should call `finish` when it first wakes. It still hears of all that comes.
+    pub fn install(&mut self, host: u32, program: impl Program + 'static) {
+        self.connector.install(host, Box::new(program));
+    }
+
+    pub fn record_keys(&self) -> RecordKeys {
+        RecordKeys::of(self.traffic)
+    }
+}
