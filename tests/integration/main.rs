@@ -16,6 +16,7 @@ mod perftest;
 mod pfc;
 mod properties;
 mod recovery;
+mod requests;
 mod statistics;
 mod support;
 mod switch;

@@ -13,7 +13,18 @@ macro_rules! examples {
     };
 }
 
-pub const ALL: &[Example] = examples!("incast", "victim-flow", "parking-lot", "permutation", "mixed-load");
+pub const ALL: &[Example] = examples!(
+    "incast",
+    "victim-flow",
+    "parking-lot",
+    "permutation",
+    "mixed-load",
+    "s2d",
+    "two-node",
+    "nvme-of",
+    "nfs",
+    "cluster-db"
+);
 
 impl Example {
     /// The file's first line, which is a comment.

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use rdmasim_sim::congestion::{Algorithm, Notification};
 use rdmasim_sim::nic::Program;
-use rdmasim_sim::packet::Marking;
+use rdmasim_sim::packet::{Marking, Packet};
+use rdmasim_sim::routes::PathHash;
 use rdmasim_sim::setup::{ConnectionProfile, Endpoint, World};
 use rdmasim_sim::transport::{Recovery, Reliability};
 use rdmasim_sim::units::Rate;
@@ -155,6 +156,21 @@ impl<'a> Connector<'a> {
             self.endpoints[host as usize].push(endpoint);
         }
         Ok(Connection(ends))
+    }
+
+    /// A host picks its port by the hash, so this looks for a source port that the hash takes to the one wanted.
+    pub(super) fn steer(&mut self, connection: Connection, nth: usize) {
+        let world = self.world;
+        // The other hash is fixed by another simulator's addresses.
+        let PathHash::Seeded { .. } = world.hash else { return };
+        for (host, number) in connection.0 {
+            let end = &mut self.endpoints[host as usize][number as usize];
+            let (destination, ports) = (end.peer_host, world.routes.next_ports(host, end.peer_host));
+            let others = (1..=u16::MAX).map(|port| world.hash.entropy(host, destination, port, number as u16));
+            let leaves_by = |entropy| world.egress_port(host, &Packet { destination, entropy, ..Packet::default() });
+            let mut tries = [end.entropy].into_iter().chain(others);
+            end.entropy = tries.find(|entropy| leaves_by(*entropy) == ports[nth % ports.len()]).unwrap_or(end.entropy);
+        }
     }
 
     fn profile(&mut self, class: Class, host: u32, peer: u32) -> u32 {

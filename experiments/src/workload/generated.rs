@@ -25,6 +25,10 @@ pub trait Generated: Send + Sync {
     fn kinds(&self) -> &'static [&'static str];
     /// A time that it will surely take, or `None` if it goes on to the end. It sets the grain of the plots.
     fn shortest_run(&self) -> Option<Span>;
+    /// Hosts, and the share of the time for which it kept their disks at work.
+    fn disk_loads(&self, _portion: &Portion) -> Vec<(u32, f64)> {
+        Vec::new()
+    }
 }
 
 /// Something that was timed, such as a request.
@@ -84,6 +88,19 @@ impl Site<'_, '_> {
         let start = Time(keys.start().0);
         let demand = Demand { source, destination, bytes: None, start, priority: None, udp_port: None };
         self.streams.push(Flow { demand, connection, traffic: self.traffic, kind: 0 });
+        Ok(connection)
+    }
+
+    /// How many ports the better connected of two hosts has towards the other.
+    pub fn ports_between(&self, [one, other]: [u32; 2]) -> usize {
+        let routes = &self.connector.world.routes;
+        routes.next_ports(one, other).len().max(routes.next_ports(other, one).len()).max(1)
+    }
+
+    /// As [`Site::connect`], with each end on its nth port towards the other, counting round.
+    pub fn connect_by_port(&mut self, keys: &Traffic, hosts: [u32; 2], nth: usize) -> Result<Connection> {
+        let connection = self.connect(keys, hosts)?;
+        self.connector.steer(connection, nth);
         Ok(connection)
     }
 

@@ -4,6 +4,7 @@ mod connections;
 pub mod files;
 mod flow_program;
 mod generated;
+mod offered;
 mod patterns;
 
 pub use connections::{Class, Connection, Connector, Deployment};
@@ -23,6 +24,7 @@ use crate::scenario::Inputs;
 use crate::scenario::keys::{OperationKind, Scenario, Traffic, Transport};
 use crate::{AtKey, InputError, Result};
 use flow_program::FlowProgram;
+use offered::Offered;
 use patterns::{Installer, Maker};
 
 pub const MAX_FLOWS: usize = 10_000_000;
@@ -92,6 +94,25 @@ struct Context<'a> {
     seed: u64,
     /// How many more flows the limit allows.
     room: usize,
+    offered: Offered,
+}
+
+impl Context<'_> {
+    /// When arrivals stop: never, only if something else ends the run.
+    fn arrivals_end(&self, keys: &Traffic) -> Result<Time> {
+        let until = keys.until.map(|until| Time(until.0)).into_iter().chain(self.duration).min();
+        match until.or(self.may_stream.then_some(Time::NEVER)) {
+            None => Err(endless_arrivals()),
+            Some(until) if until.0 <= keys.start().0 => Err(InputError::new("arrivals would stop before they start")
+                .fix("make `until` and `duration` later than `start`")
+                .key("start")),
+            Some(until) => Ok(until),
+        }
+    }
+}
+
+fn endless_arrivals() -> InputError {
+    InputError::new("these arrivals never stop").fix("add until = \"1ms\", or give the scenario a `duration`")
 }
 
 fn too_many_flows(count: f64) -> InputError {
@@ -120,18 +141,20 @@ impl Workload {
             let (fabric, world) = (connector.fabric, connector.world);
             let (may_stream, room) =
                 (ends_the_run || duration.is_some(), MAX_FLOWS.saturating_sub(workload.flows.len()));
-            let mut context = Context { fabric, world, inputs, duration, may_stream, seed, room };
+            let mut context =
+                Context { fabric, world, inputs, duration, may_stream, seed, room, offered: Offered::default() };
             let added = patterns::maker(keys).and_then(|maker| match maker {
                 Maker::Listed(list) => {
                     let demands = list(keys, &mut context)?;
                     if demands.len() > room {
                         return Err(too_many_flows(demands.len() as f64));
                     }
-                    workload.add(name, keys, demands, may_stream, connector)
+                    workload.add(name.clone(), keys, demands, may_stream, connector)
                 }
-                Maker::Generated(install) => workload.install(name, keys, install, &mut context, connector),
+                Maker::Generated(install) => workload.install(name.clone(), keys, install, &mut context, connector),
             });
             added.at(format_args!("traffic.{index}"))?;
+            workload.findings.extend(context.overload(&name).filter(|_| keys.enabled().0));
         }
         Ok(workload)
     }

@@ -1,7 +1,7 @@
 //! The one way to drive a host: a program posts messages at set times, or when others complete or arrive.
 
 use crate::transport::Message;
-use crate::units::Time;
+use crate::units::{Span, Time};
 
 /// Only `on_wake` is called unasked: once, at time zero. Endpoints are numbered from zero within the host.
 pub trait Program: Send {
@@ -37,6 +37,7 @@ pub struct Verbs {
     pub(super) now: Time,
     pub(super) commands: Vec<Command>,
     pub(super) records: Vec<Record>,
+    disks_free_at: Time,
 }
 
 impl Verbs {
@@ -64,6 +65,12 @@ impl Verbs {
 
     pub fn end(&mut self, ticket: usize, succeeded: bool) {
         self.records[ticket] = Record { time: self.now, succeeded, ..self.records[ticket] };
+    }
+
+    /// Gives work to the host's disks, which all its programs share in turn. Returns when they are done with it.
+    pub fn occupy_disks(&mut self, work: Span) -> Time {
+        self.disks_free_at = (self.disks_free_at.max(self.now) + work).min(crate::END_OF_TIME);
+        self.disks_free_at
     }
 
     /// Call once. The run ends when every program has.

@@ -13,16 +13,20 @@ keywords!(Pattern {
     Permutation = "permutation",
     Poisson = "poisson",
     File = "file",
+    Storage = "storage",
+    Rpc = "rpc",
 });
+keywords!(StorageProtocol { NvmeOf = "nvme-of", SmbDirect = "smb-direct", Nfs = "nfs", });
 keywords!(OperationKind { Write = "write", Read = "read", Send = "send", });
 
 section! {
-    /// Each flow has a queue pair of its own.
+    /// Each flow has a queue pair of its own, but for the requests of `storage` and `rpc`, which share theirs.
     Traffic {
         /// For results and `--set`. Default: the pattern.
         name: Text,
         /// `incast`: every `from` to the one `to`. `pairs`: the nth `from` to the nth `to`. `permutation`: each of
         /// `hosts` to one other. `poisson`: random arrivals from each `from` to any other `to`. `file`: the flows in `path`.
+        /// `storage` and `rpc`: requests from `clients` to `targets`.
         pattern: Pattern,
         /// If false, there are no such flows.
         enabled: Flag = "true",
@@ -36,13 +40,13 @@ section! {
         hosts: Selection,
         /// Payload of each flow. Without it the flow streams until `duration`.
         size: Bytes<1, LARGEST_FLOW>,
-        /// For `poisson`: a file with a distribution of sizes, in place of `size`.
+        /// For `poisson` and `storage`: a file with a distribution of sizes, in place of `size` or `block_size`.
         sizes: Text,
         /// For `poisson`: each sender's offered payload, as a share of its link or as a rate.
         load: Either<Number<100>, BitRate<1>>,
-        /// For `poisson`: how many flows arrive together. The load stays the same. Default: 1.
+        /// With `load`, `iops` or `rate`: how many flows arrive together. The load stays the same. Default: 1.
         burst: Whole<1, 1_000_000>,
-        /// For `poisson`: when arrivals stop. Default: `duration`.
+        /// For `poisson`, `storage` and `rpc`: when arrivals stop. Default: `duration`.
         until: Duration,
         /// For `file`: a CSV, an htsim matrix or an HPCC ns-3 flow file.
         path: Text,
@@ -57,11 +61,50 @@ section! {
         dscp: Dscp,
         /// Payload always moves from `from` to `to`, so a read is issued by `to`. Default: `write`.
         operation: OperationKind,
-        /// A cap on each flow's payload rate.
+        /// A cap on each flow's payload rate. For `storage` and `rpc`, on each direction of each connection.
         max_rate: BitRate,
         /// Cuts each flow into messages of this size. Default: one message, or as few as the 1 GiB limit allows.
         message: Bytes<1, { MAX_MESSAGE as u64 }>,
-        /// Messages outstanding on each flow. Default: 128 with `message`, else 2.
+        /// Messages outstanding on each flow. Default: 128 with `message`, else 2. For `storage` and `rpc`: requests
+        /// outstanding from each client, which makes a closed loop.
         depth: Whole<1, 65_536>,
+        /// For `storage`. With `transport = "tcp"` it takes its TCP form.
+        protocol: StorageProtocol,
+        /// For `storage` and `rpc`: the hosts that make requests.
+        clients: Selection,
+        /// For `storage` and `rpc`: the hosts that answer. Each request picks among them at random.
+        targets: Selection,
+        /// For `storage`: the data of each request.
+        block_size: Bytes<1, { MAX_MESSAGE as u64 }>,
+        /// For `storage`: the share of requests that are reads. Default: 100%.
+        read_share: Share,
+        /// For `storage`: the copies of each write. Of several, a client that is a target keeps one. Default: 1.
+        replicas: Whole<1, 64>,
+        /// For `storage`: requests a second from each client, at random times, in place of `depth`.
+        iops: Number<1_000_000_000>,
+        /// For `storage`: what a target's disks add to each command. Commands overlap in it. Default: none.
+        disk_latency: Duration,
+        /// For `storage`: the most data that one target's disks move, all together. Default: no limit.
+        disk_rate: BitRate,
+        /// For `storage`: the most commands a second for one target's disks, all together. Default: no limit.
+        disk_iops: Whole<1, 1_000_000_000>,
+        /// For `rpc`: the size of a request.
+        request: Bytes<1, { MAX_MESSAGE as u64 }>,
+        /// For `rpc`: the size of a response.
+        response: Bytes<1, { MAX_MESSAGE as u64 }>,
+        /// For `rpc`: a target's time from a request to its response. Default: none.
+        service_time: Duration,
+        /// For `rpc`: how many requests a target serves at once. Default: no limit.
+        workers: Whole<1, 1_000_000>,
+        /// For `rpc`: the targets that each call goes to. It ends with the last response. Default: 1.
+        fan_out: Whole<1, 65_536>,
+        /// For `rpc`: calls a second from each client, at random times, in place of `depth`.
+        rate: Number<1_000_000_000>,
+        /// For `rpc`: the time between each client's calls, as for heartbeats, in place of `depth`.
+        interval: Duration<NANOSECOND, DAY>,
+        /// For `storage` and `rpc`: from each client to each target. Default: one for each port that leads there.
+        connections: Whole<1, 1024>,
+        /// For `storage` and `rpc`: a client gives up a connection that answers nothing for this long. Default: 5 s.
+        timeout: Duration<MICROSECOND, DAY>,
     }
 }

@@ -3,6 +3,7 @@
 mod file;
 mod fixed;
 mod poisson;
+mod requests;
 
 use rdmasim_sim::units::Time;
 
@@ -32,6 +33,8 @@ pub(super) fn maker(keys: &Traffic) -> Result<Maker> {
             (Maker::Listed(poisson::generate), &["from", "to", "size", "sizes", "load", "burst", "until"])
         }
         Pattern::File => (Maker::Listed(file::generate), &["path", "origin"]),
+        Pattern::Storage => (Maker::Generated(requests::storage::install), requests::storage::KEYS),
+        Pattern::Rpc => (Maker::Generated(requests::rpc::install), requests::rpc::KEYS),
     };
     let listed_keys = if matches!(maker, Maker::Listed(_)) { LISTED_KEYS } else { &[] };
     allow_only(keys, &[own_keys, COMMON_KEYS, listed_keys], &format!("the {} pattern", pattern.word()))?;

@@ -9,7 +9,7 @@ use crate::scenario::Selection;
 use crate::scenario::keys::{Traffic, required};
 use crate::scenario::values::{Either, Whole};
 use crate::workload::files::SizeDistribution;
-use crate::workload::{host_rate, too_many_flows};
+use crate::workload::{endless_arrivals, host_rate, too_many_flows};
 use crate::{AtKey, InputError, Result};
 
 pub(super) fn generate(keys: &mut Traffic, context: &mut Context) -> Result<Vec<Demand>> {
@@ -26,16 +26,9 @@ pub(super) fn generate(keys: &mut Traffic, context: &mut Context) -> Result<Vec<
         }
     };
     let load = *required(&keys.load, "load", "0.3", "poisson traffic")?;
-    let Some(until) = keys.until.map(|until| Time(until.0)).into_iter().chain(context.duration).min() else {
-        return Err(
-            InputError::new("these arrivals never stop").fix("add until = \"1ms\", or give the scenario a `duration`")
-        );
-    };
-    let start = Time(keys.start().0);
-    if until <= start {
-        return Err(InputError::new("arrivals would stop before they start")
-            .fix("make `until` and `duration` later than `start`")
-            .key("start"));
+    let (start, until) = (Time(keys.start().0), context.arrivals_end(keys)?);
+    if until == Time::NEVER {
+        return Err(endless_arrivals());
     }
     let offered_bits_per_second = |host| match load {
         Either::First(share) => share.0 * host_rate(context.world, host).0 as f64,
@@ -46,6 +39,17 @@ pub(super) fn generate(keys: &mut Traffic, context: &mut Context) -> Result<Vec<
     if expected > context.room as f64 {
         return Err(too_many_flows(expected).key("load"));
     }
+    // A sender that is a receiver too shares its load among the others.
+    let mut times_named = vec![0; context.world.host_count()];
+    receivers.iter().for_each(|receiver| times_named[*receiver as usize] += 1);
+    let mut to_each = 0.0;
+    for &sender in senders.iter().filter(|sender| times_named[**sender as usize] < receivers.len()) {
+        let (sent, own) = (offered_bits_per_second(sender), times_named[sender as usize]);
+        let share = sent / (receivers.len() - own) as f64;
+        context.offered.add_at(sender, [sent, -share * own as f64]);
+        to_each += share;
+    }
+    receivers.iter().for_each(|receiver| context.offered.add_at(*receiver, [0.0, to_each]));
 
     let mut demands = Vec::with_capacity(expected as usize);
     for (entity, &sender) in (0..).zip(&senders) {

@@ -1,0 +1,167 @@
+//! Reads and writes of blocks, by NVMe-oF, SMB Direct or NFS.
+
+use std::sync::Arc;
+
+use rdmasim_sim::nic::Record;
+use rdmasim_sim::transport::MAX_MESSAGE;
+use rdmasim_sim::units::Span;
+use rdmasim_topologies::quantity::three_figures;
+use serde_json::json;
+
+use super::exchange::{Exchange, Kind};
+use super::figures::{Figures, SATURATED, per_second};
+use super::target::Service;
+use super::{Plan, at_random, pace, requests};
+use crate::results::{Account, OwnTable, Portion, counted};
+use crate::scenario::keys::{Traffic, Transport, required};
+use crate::scenario::values::{Number, SECOND, Whole};
+use crate::workload::files::SizeDistribution;
+use crate::workload::{Context, Generated, Item, Site};
+use crate::{AtKey, InputError, Result};
+
+pub const KEYS: &[&str] = &[
+    "protocol",
+    "clients",
+    "targets",
+    "block_size",
+    "sizes",
+    "read_share",
+    "replicas",
+    "depth",
+    "iops",
+    "burst",
+    "until",
+    "disk_latency",
+    "disk_rate",
+    "disk_iops",
+    "connections",
+    "timeout",
+];
+
+struct Storage(Arc<Plan>);
+
+pub(in crate::workload) fn install(
+    keys: &mut Traffic,
+    context: &mut Context,
+    site: &mut Site,
+) -> Result<Box<dyn Generated>> {
+    let protocol = *required(&keys.protocol, "protocol", "\"nvme-of\"", "storage")?;
+    let disks = Service::Disks {
+        latency: keys.disk_latency.map_or(Span::ZERO, |latency| latency.span()),
+        rate: keys.disk_rate.map(|rate| rate.rate()),
+        least: keys.disk_iops.map_or(Span::ZERO, |iops| Span(SECOND / iops.0)),
+    };
+    let pace = pace(keys, [keys.iops.map(|iops| at_random(iops.0)), None], "`iops`")?;
+    let exchange = Exchange::storage(protocol, site.transport == Transport::Tcp);
+    let plan = Plan {
+        sizes: Some(block_sizes(keys, context)?),
+        read_share: keys.read_share.get_or_insert(Number(1.0)).0,
+        copies: keys.replicas.get_or_insert(Whole(1)).0 as u32,
+        keeps_a_copy: true,
+        ..Plan::new(keys, context, site, (exchange, disks, pace))?
+    };
+    if plan.copies as usize > plan.targets.len() {
+        let (replicas, targets) = (plan.copies, counted(plan.targets.len() as u64, "target"));
+        return Err(InputError::new(format!(
+            "there are more replicas than targets: {replicas} replicas, and {targets}"
+        ))
+        .fix("lower `replicas`, or name more `targets`")
+        .key("replicas"));
+    }
+    Ok(Box::new(Storage(plan.deploy(keys, context, site)?)))
+}
+
+fn block_sizes(keys: &mut Traffic, context: &mut Context) -> Result<SizeDistribution> {
+    let sizes = match (keys.block_size, &mut keys.sizes) {
+        (Some(size), None) => SizeDistribution::fixed(size.0),
+        (None, Some(path)) => SizeDistribution::read(&*context.inputs.read(path).at("sizes")?)?,
+        _ => {
+            return Err(InputError::new("storage takes exactly one of `block_size` and `sizes`")
+                .fix("write block_size = \"4KiB\""));
+        }
+    };
+    if sizes.at(1.0_f64.next_down()) > MAX_MESSAGE.into() {
+        return Err(InputError::new("this has blocks of over 1 GiB")
+            .fix("use a distribution of I/O sizes")
+            .key("sizes"));
+    }
+    Ok(sizes)
+}
+
+impl Storage {
+    /// The share of the time that the busiest of its targets' disks were at work, for this traffic and all other.
+    fn disk_utilization(&self, portion: &Portion) -> Option<f64> {
+        let run = portion.run;
+        let mut loads = vec![0.0; run.world.host_count()];
+        for (traffic, plan) in (0..).zip(&run.design.workload.traffic) {
+            let shares = plan.generated.iter().flat_map(|generated| generated.disk_loads(&run.portion(traffic)));
+            shares.for_each(|(host, share)| loads[host as usize] += share);
+        }
+        let busiest = self.0.targets.iter().map(|host| loads[*host as usize]).fold(0.0, f64::max);
+        (self.0.service.work(MAX_MESSAGE) > Span::ZERO).then_some(busiest.min(1.0))
+    }
+}
+
+impl Generated for Storage {
+    fn items(&self, records: &mut dyn Iterator<Item = Record>) -> Vec<Item> {
+        requests(records, u64::from)
+    }
+
+    fn account(&self, portion: &Portion) -> Account {
+        let all = Figures::of(portion, |_| true);
+        let [read, write] = [Kind::Read, Kind::Write].map(|kind| Figures::of(portion, |flow| flow.kind == kind as u8));
+        let (disks, (lost, finding)) = (self.disk_utilization(portion), self.0.lost_connections(portion));
+        let busy = disks.map(|share| format!("{:.0}%", 100.0 * share));
+        let shown = [self.0.read_share > 0.0, self.0.read_share < 1.0];
+        let rows =
+            self.kinds().iter().zip([&read, &write]).zip(shown).filter(|row| row.1).map(|((kind, figures), _)| {
+                let rates = [portion.name.into(), (*kind).into(), figures.rate(), three_figures(figures.mbytes_per_s)];
+                rates.into_iter().chain(figures.times()).chain([busy.clone().unwrap_or("-".into())]).collect()
+            });
+        let table = OwnTable {
+            title: "Storage".into(),
+            header: vec!["traffic", "I/O", "IOPS", "MB/s", "median", "p99", "p99.9", "longest", "disks busy"],
+            text_columns: 2,
+            rows: rows.collect(),
+            note:
+                "A time runs from a request's issue to the completion of its last copy. MB/s counts each block once. \
+                   The protocols' exchanges are unvalidated, and the hosts' storage software takes no time."
+                    .into(),
+        };
+        let limit = match (disks, busy) {
+            (Some(SATURATED..), Some(busy)) => format!(" The disks are the limit: they were busy {busy} of the time."),
+            _ => String::new(),
+        };
+        let [median, p99, ..] = all.times().map(|time| if time == "-" { "unknown".into() } else { time });
+        let (name, iops, rate) = (portion.name, all.rate(), three_figures(all.mbytes_per_s));
+        let fields = json!({
+            "iops": all.iops, "mbytes_per_s": all.mbytes_per_s, "read": read, "write": write,
+            "disk_utilization": disks, "lost_connections": lost,
+        });
+        Account {
+            fields: fields.as_object().cloned().unwrap_or_default(),
+            table: Some(table),
+            verdict: vec![format!("Storage {name}: {iops} IOPS and {rate} MB/s, median {median}, p99 {p99}.{limit}")],
+            findings: finding.into_iter().collect(),
+        }
+    }
+
+    fn kinds(&self) -> &'static [&'static str] {
+        &["read", "write"]
+    }
+
+    fn shortest_run(&self) -> Option<Span> {
+        self.0.shortest_run()
+    }
+
+    /// Requests are spread evenly, so each target is given the mean.
+    fn disk_loads(&self, portion: &Portion) -> Vec<(u32, f64)> {
+        let plan = &self.0;
+        let picos = per_second(portion, |flow| {
+            let pieces = plan.exchange.pieces(flow.demand.bytes.unwrap_or(0) as u32);
+            let copies = if flow.kind == Kind::Read as u8 { 1 } else { plan.copies };
+            f64::from(copies) * pieces.map(|bytes| plan.service.work(bytes).0 as f64).sum::<f64>()
+        });
+        plan.targets.iter().map(|host| (*host, picos / 1e12 / plan.targets.len() as f64)).collect()
+    }
+}

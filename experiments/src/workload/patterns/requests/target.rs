@@ -1,0 +1,69 @@
+//! A target's disks or workers: how long a command waits for them.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use rdmasim_sim::nic::Verbs;
+use rdmasim_sim::units::{Rate, Span, Time};
+
+use super::exchange::Command;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Service {
+    /// A host's disks take commands one after another, and each then takes `latency`, overlapped with the others.
+    Disks { latency: Span, rate: Option<Rate>, least: Span },
+    /// With no `count`, every call is served at once.
+    Workers { time: Span, count: Option<u32> },
+}
+
+impl Service {
+    /// The share of all that one target can do in a second which a command takes, in picoseconds.
+    pub fn work(self, bytes: u32) -> Span {
+        match self {
+            Service::Disks { rate, least, .. } => rate.map_or(least, |rate| rate.time_to_send(bytes.into()).max(least)),
+            Service::Workers { time, count } => count.map_or(Span::ZERO, |count| Span(time.0 / u64::from(count))),
+        }
+    }
+
+    pub fn least_time(self) -> Span {
+        match self {
+            Service::Disks { latency, .. } => latency,
+            Service::Workers { time, .. } => time,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Target {
+    /// When each worker that has been used is next free.
+    workers: BinaryHeap<Reverse<Time>>,
+    /// Commands in service, which end in the order that they came. One with no endpoint is this host's own.
+    serving: VecDeque<(Time, Option<u32>, Command)>,
+}
+
+impl Target {
+    pub fn accept(&mut self, verbs: &mut Verbs, service: Service, endpoint: Option<u32>, command: Command) {
+        let now = verbs.now();
+        let due = match service {
+            Service::Disks { latency, .. } => match service.work(command.bytes) {
+                Span::ZERO => now + latency,
+                work => verbs.occupy_disks(work) + latency,
+            },
+            Service::Workers { time, count: None } => now + time,
+            Service::Workers { time, count: Some(count) } => {
+                let free = if self.workers.len() < count as usize { None } else { self.workers.pop() };
+                let due = (free.map_or(now, |free| free.0.max(now)) + time).min(rdmasim_sim::END_OF_TIME);
+                self.workers.push(Reverse(due));
+                due
+            }
+        };
+        self.serving.push_back((due, endpoint, command));
+        if due > now {
+            verbs.wake_at(due);
+        }
+    }
+
+    pub fn take_done(&mut self, now: Time) -> Option<(Option<u32>, Command)> {
+        self.serving.pop_front_if(|serving| serving.0 <= now).map(|(_, endpoint, command)| (endpoint, command))
+    }
+}
