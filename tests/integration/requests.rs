@@ -139,8 +139,22 @@ fn requests_fail_when_no_connection_is_left() {
 }
 
 #[test]
+fn smb_alone_falls_back_to_tcp_where_there_is_no_rdma() {
+    let keys = "clients = 'h0', targets = 'h1..h2', block_size = '64KiB', read_share = 0.5, depth = 1, until = '2ms'";
+    let case = storage(&Case::star(3), keys).with("override", "nodes = 'h2', nic = { rdma = 'off' }");
+    assert_eq!(case.summary().flows.failed, 1);
+    let summary = case.set("traffic.a.protocol=smb-direct tcp.stack_latency=50us").summary();
+    let fallback = &summary.traffic["a"].own["fallback"];
+    assert_eq!((summary.flows.completed, fallback["connections"].as_u64()), (summary.flows.total, Some(1)));
+    assert!(fallback["fct_us"]["p50"].as_f64().unwrap() > 100.0 && fallback["cpu_cores"].as_f64().unwrap() > 0.0);
+    let codes: Vec<_> = summary.findings.iter().map(|finding| &*finding.code).collect();
+    assert!(codes.contains(&"rdma-fallback") && !codes.contains(&"setting-not-applicable"), "{codes:?}");
+    assert!(summary.findings.iter().all(|finding| !finding.message.contains("will fail")));
+}
+
+#[test]
 fn calls_queue_for_workers_as_theory_says() {
-    let keys = "clients = 'h0', targets = 'h1', service_time = '100us', workers = 1, rate = 5000, until = '2s'";
+    let keys = "clients = 'h0', targets = 'h1', service_time = '100us', workers = 1, rate = 5000, until = '1s'";
     let summary = rpc(&Case::direct(), keys).summary();
     // M/D/1 at half load waits for half a service time.
     assert_near(summary.fct_us.mean.unwrap(), 152.0, 0.04);

@@ -14,7 +14,7 @@ impl Run {
             let (mut timeouts, mut floor) = (0, None);
             for (endpoint, totals) in (0..).zip(&self.observations.endpoints).filter(|end| end.1.timeouts > 0) {
                 let profile = self.world.connection(endpoint);
-                if self.design.workload.traffic[usize::from(profile.traffic)].transport == transport {
+                if profile.tcp.is_some() && profile.stack().is_some() == (transport == Transport::Tcp) {
                     timeouts += u64::from(totals.timeouts);
                     floor = floor.max(profile.tcp.map(|tcp| tcp.min_rto));
                 }

@@ -2,7 +2,6 @@
 
 use rdmasim_sim::probes::PortTotals;
 use rdmasim_sim::setup::PortSpec;
-use rdmasim_sim::transport::Operation;
 use rdmasim_sim::units::Span;
 
 use super::Run;
@@ -67,13 +66,13 @@ impl Run {
 
     /// The endpoint from which a flow's payload leaves.
     pub(super) fn sender_of(&self, flow: &crate::workload::Flow) -> u32 {
-        let reads = self.design.workload.traffic[usize::from(flow.traffic)].operation == Operation::Read;
-        self.design.endpoints(flow.connection)[usize::from(reads)]
+        self.design.endpoints(flow.connection)[usize::from(flow.connection.0[0].0 != flow.demand.source)]
     }
 
-    /// How many flows send their payload out of this port.
+    /// How many flows send their payload out of this port. A connection that carries many counts once, either way.
     pub fn flows_through(&self, node: u32, port: u32) -> usize {
-        let senders = self.carriers().map(|(flow, _)| self.sender_of(flow));
+        let answerers = self.connections.iter().map(|(flow, _)| self.design.endpoints(flow.connection)[1]);
+        let senders = self.carriers().map(|(flow, _)| self.sender_of(flow)).chain(answerers);
         senders.filter(|sender| self.world.path(*sender).any(|hop| hop == (node, port))).count()
     }
 }

@@ -54,7 +54,7 @@ pub(super) fn sentences(run: &Run, summary: &Summary, worst: PortResult) -> Vec<
     if summary.outcome != Outcome::Deadlock {
         sentences.push(format!("The worst port is {}: {}.", summary.worst_port.name, cause(run, worst)));
     }
-    if run.design.workload.traffic.iter().any(|plan| plan.transport == Transport::Tcp) {
+    if run.carriers().any(|(flow, _)| flow.transport == Transport::Tcp) {
         sentences.push(format!("The hosts kept {} cores busy in all.", three_figures(summary.cpu_cores)));
     }
     sentences.extend(run.timeout_notes().map(|note| note.message));

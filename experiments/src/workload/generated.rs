@@ -87,7 +87,7 @@ impl Site<'_, '_> {
         let [source, destination] = hosts;
         let start = Time(keys.start().0);
         let demand = Demand { source, destination, bytes: None, start, priority: None, udp_port: None };
-        self.streams.push(Flow { demand, connection, traffic: self.traffic, kind: 0 });
+        self.streams.push(Flow { demand, connection, traffic: self.traffic, transport: self.transport, kind: 0 });
         Ok(connection)
     }
 

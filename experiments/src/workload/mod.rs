@@ -49,6 +49,8 @@ pub struct Flow {
     pub demand: Demand,
     pub connection: Connection,
     pub traffic: u16,
+    /// Its traffic's, unless it fell back to another.
+    pub transport: Transport,
     /// See [`Generated::kinds`].
     pub kind: u8,
 }
@@ -235,7 +237,7 @@ impl Workload {
                 demand.udp_port,
                 [true, false],
             )?;
-            self.flows.push(Flow { demand, connection, traffic, kind: 0 });
+            self.flows.push(Flow { demand, connection, traffic, transport, kind: 0 });
         }
         let mut order: Vec<usize> = (first..self.flows.len()).collect();
         order.sort_by_key(|&id| (issuer_of(&self.flows[id].demand), self.flows[id].demand.start));

@@ -35,8 +35,8 @@ pub(super) struct Arrivals {
     random: Stream,
     /// In picoseconds.
     next: f64,
-    /// The client's targets, shuffled a little further by each request.
-    order: Vec<u32>,
+    /// The client's targets, with those last chosen at the front.
+    pub order: Vec<u32>,
 }
 
 impl Arrivals {
@@ -70,11 +70,11 @@ impl Arrivals {
         (kind, plan.sizes.as_ref().map_or(0, |sizes| sizes.at(share) as u32))
     }
 
-    /// A target that differs from the `earlier` ones drawn for the same request.
-    pub fn target(&mut self, earlier: usize) -> usize {
-        let pick = self.random.random_range(earlier as u32..self.order.len() as u32);
-        self.order.swap(earlier, pick as usize);
-        self.order[earlier] as usize
+    pub fn choose(&mut self, targets: usize) {
+        for place in 0..targets {
+            let pick = self.random.random_range(place as u32..self.order.len() as u32);
+            self.order.swap(place, pick as usize);
+        }
     }
 }
 

@@ -15,6 +15,7 @@ pub(super) struct Channel {
     connection: usize,
     endpoint: u32,
     target: usize,
+    fell_back: bool,
     /// Oldest first.
     outstanding: VecDeque<Command>,
     /// When the target last answered, or was given something to answer.
@@ -23,8 +24,16 @@ pub(super) struct Channel {
 }
 
 impl Channel {
-    pub fn new(connection: usize, endpoint: u32, target: usize) -> Channel {
-        Channel { connection, endpoint, target, outstanding: VecDeque::new(), heard_at: Time::ZERO, failed: false }
+    pub fn new(connection: usize, endpoint: u32, target: usize, fell_back: bool) -> Channel {
+        Channel {
+            connection,
+            endpoint,
+            target,
+            fell_back,
+            outstanding: VecDeque::new(),
+            heard_at: Time::ZERO,
+            failed: false,
+        }
     }
 }
 
@@ -97,8 +106,11 @@ impl Client {
     fn request(&mut self, verbs: &mut Verbs, plan: &Plan) {
         let (kind, bytes) = self.arrivals.request(plan);
         let (local, remote) = plan.copies_of(kind, self.is_target);
-        let first = self.arrivals.target(0);
-        let mark = Mark::Request { connection: self.channels[self.targets[first].0].connection, kind };
+        self.arrivals.choose(remote as usize);
+        let channel = |target: &u32| &self.channels[self.targets[*target as usize].0];
+        let chosen = &self.arrivals.order[..remote as usize];
+        let fell_back = chosen.iter().any(|target| channel(target).fell_back);
+        let mark = Mark::Request { connection: channel(&chosen[0]).connection, kind, fell_back };
         let commands_left = (local + remote) * plan.exchange.pieces(bytes).len() as u32;
         let entry = Request { ticket: verbs.begin(mark.key(plan.keys), bytes), commands_left, failed: false };
         let request = self.free.pop().unwrap_or(self.requests.len() as u32);
@@ -106,10 +118,10 @@ impl Client {
             Some(old) => *old = entry,
             None => self.requests.push(entry),
         }
-        let commands = || plan.exchange.pieces(bytes).map(|bytes| Command { request, kind, bytes });
+        let commands = || plan.exchange.pieces(bytes).map(|bytes| Command { request, kind, bytes, fell_back: false });
         (0..local).for_each(|_| self.local.extend(commands()));
         for copy in 0..remote as usize {
-            let target = if copy == 0 { first } else { self.arrivals.target(copy) };
+            let target = self.arrivals.order[copy] as usize;
             commands().for_each(|command| self.issue(verbs, plan, target, command));
         }
     }
@@ -125,8 +137,9 @@ impl Client {
         if channel.outstanding.is_empty() {
             channel.heard_at = verbs.now();
         }
+        let command = Command { fell_back: channel.fell_back, ..command };
         channel.outstanding.push_back(command);
-        plan.exchange.issue(verbs, channel.endpoint, command);
+        plan.exchange_of(command).issue(verbs, channel.endpoint, command);
         self.watch_by(verbs, verbs.now() + plan.timeout);
     }
 
@@ -150,7 +163,7 @@ impl Client {
 
     pub fn on_invitation(&mut self, verbs: &mut Verbs, plan: &Plan, endpoint: u32, command: Command) {
         if self.live_channel(endpoint).is_some() {
-            plan.exchange.supply(verbs, endpoint, command);
+            plan.exchange_of(command).supply(verbs, endpoint, command);
         }
     }
 

@@ -32,19 +32,22 @@ pub(super) struct Command {
     /// The client's number for the request.
     pub request: u32,
     pub kind: Kind,
-    /// Under 2^28, as every protocol's largest transfer is.
+    /// Under 2^27, as every protocol's largest transfer is.
     pub bytes: u32,
+    /// Whether its connection fell back to TCP.
+    pub fell_back: bool,
 }
 
 impl Command {
     fn tag(self, step: Step) -> u64 {
-        u64::from(self.request) << 32 | u64::from(self.bytes) << 4 | (self.kind as u64) << 3 | step as u64
+        let flags = u64::from(self.fell_back) << 4 | (self.kind as u64) << 3;
+        u64::from(self.request) << 32 | u64::from(self.bytes) << 5 | flags | step as u64
     }
 
     pub fn from_tag(tag: u64) -> (Command, Step) {
         let kind = [Kind::Read, Kind::Write][(tag >> 3 & 1) as usize];
         let step = [Step::Part, Step::Ready, Step::Offer, Step::Invitation, Step::Completion][(tag & 7) as usize];
-        (Command { request: (tag >> 32) as u32, kind, bytes: tag as u32 >> 4 }, step)
+        (Command { request: (tag >> 32) as u32, kind, bytes: tag as u32 >> 5, fell_back: tag >> 4 & 1 == 1 }, step)
     }
 }
 

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{Mark, Plan};
 use crate::finding::Finding;
+use crate::report::Unit;
 use crate::results::{Distribution, Portion, Status, counted};
 use crate::workload::Flow;
 
@@ -44,14 +45,15 @@ impl Figures {
     pub fn times(&self) -> [String; 4] {
         [self.fct_us.p50, self.fct_us.p99, self.fct_us.p999, self.fct_us.max].map(time)
     }
+}
 
-    /// Such as `23,300`.
-    pub fn rate(&self) -> String {
-        match three_figures(self.iops).parse::<u64>() {
-            Ok(whole) => counted(whole, "").trim_end_matches([' ', 's']).into(),
-            Err(_) => three_figures(self.iops),
-        }
+/// To three figures, such as `23,300`.
+pub(super) fn rounded(value: f64) -> String {
+    if value < 1000.0 {
+        return three_figures(value);
     }
+    let step = 10_u64.pow((value as u64).ilog10() - 2);
+    Unit::Count.write((value / step as f64).round() * step as f64)
 }
 
 impl Plan {

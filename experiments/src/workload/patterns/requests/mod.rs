@@ -17,14 +17,14 @@ use rdmasim_sim::units::{Span, Time};
 
 use crate::results::Status;
 use crate::scenario::Selection;
-use crate::scenario::keys::{Traffic, required};
+use crate::scenario::keys::{Traffic, Transport, required};
 use crate::scenario::values::{Duration, SECOND, Whole};
 use crate::workload::files::SizeDistribution;
 use crate::workload::{Context, Item, RecordKeys, Site};
 use crate::{AtKey, InputError, Result};
 use arrivals::Pace;
 use client::{Channel, Client};
-use exchange::{Exchange, Kind};
+use exchange::{Command, Exchange, Kind};
 use program::Peer;
 use target::Service;
 
@@ -38,6 +38,8 @@ struct Plan {
     clients: Vec<u32>,
     targets: Vec<u32>,
     exchange: Exchange,
+    /// For hosts that cannot connect by the traffic's transport, if the protocol then moves to TCP.
+    fallback: Option<Exchange>,
     service: Service,
     /// Of a request's data, if it has any.
     sizes: Option<SizeDistribution>,
@@ -55,14 +57,16 @@ struct Plan {
 
 /// What a record stands for.
 enum Mark {
-    Request { connection: usize, kind: Kind },
+    Request { connection: usize, kind: Kind, fell_back: bool },
     LostConnection,
 }
 
 impl Mark {
     fn key(self, keys: RecordKeys) -> u64 {
         keys.key(match self {
-            Mark::Request { connection, kind } => (connection as u64 + 1) << 1 | kind as u64,
+            Mark::Request { connection, kind, fell_back } => {
+                (connection as u64 + 1) << 2 | u64::from(fell_back) << 1 | kind as u64
+            }
             Mark::LostConnection => 0,
         })
     }
@@ -72,9 +76,9 @@ impl Mark {
 fn requests(records: &mut dyn Iterator<Item = Record>, payload: impl Fn(u32) -> u64) -> Vec<Item> {
     let item = |record: Record| {
         Some(Item {
-            connection: (record.key >> 1).checked_sub(1)? as usize,
+            connection: (record.key >> 2).checked_sub(1)? as usize,
             inbound: record.key & 1 == Kind::Read as u64,
-            kind: (record.key & 1) as u8,
+            kind: (record.key & 3) as u8,
             bytes: payload(record.detail),
             start: record.start,
             end: record.time,
@@ -141,6 +145,7 @@ impl Plan {
             clients,
             targets,
             exchange,
+            fallback: None,
             service,
             sizes: None,
             read_share: 0.0,
@@ -152,6 +157,10 @@ impl Plan {
             timeout,
             keys: site.record_keys(),
         })
+    }
+
+    fn exchange_of(&self, command: Command) -> &Exchange {
+        self.fallback.as_ref().filter(|_| command.fell_back).unwrap_or(&self.exchange)
     }
 
     fn is_target(&self, host: u32) -> bool {
@@ -175,19 +184,22 @@ impl Plan {
                 .key("clients"));
         }
         self.check_load(context)?;
-        let (mut clients, mut count) = (Vec::new(), 0);
+        let (mut clients, mut count, transport) = (Vec::new(), 0, site.transport);
         for &host in &self.clients {
             let mut channels = Vec::new();
             for (place, target) in self.others(host).enumerate() {
                 let ports = site.ports_between([host, target]);
+                let fell_back = self.fallback.is_some() && !context.fabric.carries(transport, [host, target]);
+                site.transport = if fell_back { Transport::Tcp } else { transport };
                 for lane in 0..keys.connections.map_or(ports, |Whole(count)| count as usize) {
                     let connection = site.connect_by_port(keys, [host, target], lane + place)?;
-                    channels.push(Channel::new(count, connection.0[0].1, place));
+                    channels.push(Channel::new(count, connection.0[0].1, place, fell_back));
                     count += 1;
                 }
             }
             clients.push(Client::new(&self, context.seed, host, channels));
         }
+        site.transport = transport;
         let plan = Arc::new(self);
         for (&host, client) in plan.clients.iter().zip(clients) {
             site.install(host, Peer::new(plan.clone(), Some(client)));

@@ -28,7 +28,7 @@ impl Peer {
         loop {
             while let Some((endpoint, command)) = self.target.take_done(verbs.now()) {
                 match endpoint {
-                    Some(endpoint) => plan.exchange.complete(verbs, endpoint, command),
+                    Some(endpoint) => plan.exchange_of(command).complete(verbs, endpoint, command),
                     None => self.client.iter_mut().for_each(|client| client.end(verbs, plan, command, true)),
                 }
             }
@@ -64,7 +64,7 @@ impl Program for Peer {
         let (plan, (command, step)) = (&*self.plan, Command::from_tag(tag));
         match (step, &mut self.client) {
             (Step::Ready, _) => self.target.accept(verbs, plan.service, Some(endpoint), command),
-            (Step::Offer, _) => plan.exchange.fetch(verbs, endpoint, command),
+            (Step::Offer, _) => plan.exchange_of(command).fetch(verbs, endpoint, command),
             (Step::Invitation, Some(client)) => client.on_invitation(verbs, plan, endpoint, command),
             (Step::Completion, Some(client)) => client.on_answer(verbs, plan, endpoint, command),
             _ => return,

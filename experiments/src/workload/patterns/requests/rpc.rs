@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::arrivals::Pace;
 use super::exchange::Exchange;
-use super::figures::{Figures, SATURATED};
+use super::figures::{Figures, SATURATED, rounded};
 use super::target::Service;
 use super::{Plan, at_random, pace, requests};
 use crate::results::{Account, OwnTable, Portion, counted};
@@ -85,7 +85,9 @@ impl Generated for Rpc {
             title: "Calls".into(),
             header: vec!["traffic", "calls/s", "median", "p99", "p99.9", "longest", "workers busy"],
             text_columns: 1,
-            rows: vec![[portion.name.into(), calls.rate()].into_iter().chain(calls.times()).chain([busy]).collect()],
+            rows: vec![
+                [portion.name.into(), rounded(calls.iops)].into_iter().chain(calls.times()).chain([busy]).collect(),
+            ],
             note: "A time runs from a call's issue to its last response.".into(),
         };
         let fields = json!({ "iops": calls.iops, "worker_utilization": workers, "lost_connections": lost });

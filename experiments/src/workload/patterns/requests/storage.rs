@@ -9,14 +9,15 @@ use rdmasim_topologies::quantity::three_figures;
 use serde_json::json;
 
 use super::exchange::{Exchange, Kind};
-use super::figures::{Figures, SATURATED, per_second};
+use super::figures::{Figures, SATURATED, per_second, rounded, time};
 use super::target::Service;
 use super::{Plan, at_random, pace, requests};
+use crate::finding::Finding;
 use crate::results::{Account, OwnTable, Portion, counted};
-use crate::scenario::keys::{Traffic, Transport, required};
+use crate::scenario::keys::{StorageProtocol, Traffic, Transport, required};
 use crate::scenario::values::{Number, SECOND, Whole};
 use crate::workload::files::SizeDistribution;
-use crate::workload::{Context, Generated, Item, Site};
+use crate::workload::{Context, Flow, Generated, Item, Site};
 use crate::{AtKey, InputError, Result};
 
 pub const KEYS: &[&str] = &[
@@ -38,7 +39,8 @@ pub const KEYS: &[&str] = &[
     "timeout",
 ];
 
-struct Storage(Arc<Plan>);
+/// With the transport that it asked for.
+struct Storage(Arc<Plan>, Transport);
 
 pub(in crate::workload) fn install(
     keys: &mut Traffic,
@@ -53,7 +55,9 @@ pub(in crate::workload) fn install(
     };
     let pace = pace(keys, [keys.iops.map(|iops| at_random(iops.0)), None], "`iops`")?;
     let exchange = Exchange::storage(protocol, site.transport == Transport::Tcp);
+    let may_fall_back = protocol == StorageProtocol::SmbDirect && site.transport != Transport::Infiniband;
     let plan = Plan {
+        fallback: may_fall_back.then(|| Exchange::storage(protocol, true)),
         sizes: Some(block_sizes(keys, context)?),
         read_share: keys.read_share.get_or_insert(Number(1.0)).0,
         copies: keys.replicas.get_or_insert(Whole(1)).0 as u32,
@@ -68,7 +72,7 @@ pub(in crate::workload) fn install(
         .fix("lower `replicas`, or name more `targets`")
         .key("replicas"));
     }
-    Ok(Box::new(Storage(plan.deploy(keys, context, site)?)))
+    Ok(Box::new(Storage(plan.deploy(keys, context, site)?, site.transport)))
 }
 
 fn block_sizes(keys: &mut Traffic, context: &mut Context) -> Result<SizeDistribution> {
@@ -86,6 +90,39 @@ fn block_sizes(keys: &mut Traffic, context: &mut Context) -> Result<SizeDistribu
             .key("sizes"));
     }
     Ok(sizes)
+}
+
+/// A flow's kind has one bit for a write, and one for a copy that went over TCP for want of RDMA.
+fn is_read(flow: &Flow) -> bool {
+    flow.kind & 1 == Kind::Read as u8
+}
+
+fn fell_back(flow: &Flow) -> bool {
+    flow.kind & 2 != 0
+}
+
+/// What moving to TCP cost, if any connection did.
+fn fallback(portion: &Portion, asked: Transport) -> Option<(serde_json::Value, Finding)> {
+    let moved: Vec<_> = portion.connections.iter().filter(|(flow, _)| flow.transport != asked).collect();
+    let (run, first) = (portion.run, moved.first()?.0.demand);
+    let [client, target] = [first.source, first.destination].map(|host| run.design.fabric.wiring.name(host));
+    let cores = moved.iter().map(|(_, result)| result.cpu.0 as f64).sum::<f64>() / run.observations.end.0.max(1) as f64;
+    let (over_tcp, others) = (Figures::of(portion, fell_back), portion.times_us(|flow| !fell_back(flow)));
+    let against = others.p50.map_or(String::new(), |_| format!(", against {} for the rest", time(others.p50)));
+    let message = format!(
+        "SMB traffic {} fell back to TCP from {client} to {target}{}, for want of {} between them. That took {} cores, and \
+         the median request that used TCP took {}{against}. `compare` with a candidate that has RDMA gives the whole cost.",
+        portion.name,
+        Finding::and_others(moved.len(), "connection", "connections"),
+        asked.word(),
+        three_figures(cores),
+        time(over_tcp.fct_us.p50),
+    );
+    let Figures { iops, mbytes_per_s, fct_us } = over_tcp;
+    let fields = json!({
+        "connections": moved.len(), "cpu_cores": cores, "iops": iops, "mbytes_per_s": mbytes_per_s, "fct_us": fct_us,
+    });
+    Some((fields, Finding::warning("rdma-fallback", message)))
 }
 
 impl Storage {
@@ -109,13 +146,14 @@ impl Generated for Storage {
 
     fn account(&self, portion: &Portion) -> Account {
         let all = Figures::of(portion, |_| true);
-        let [read, write] = [Kind::Read, Kind::Write].map(|kind| Figures::of(portion, |flow| flow.kind == kind as u8));
+        let [read, write] = [true, false].map(|reads| Figures::of(portion, |flow| is_read(flow) == reads));
+        let (fallback, cost) = fallback(portion, self.1).unzip();
         let (disks, (lost, finding)) = (self.disk_utilization(portion), self.0.lost_connections(portion));
         let busy = disks.map(|share| format!("{:.0}%", 100.0 * share));
         let shown = [self.0.read_share > 0.0, self.0.read_share < 1.0];
         let rows =
             self.kinds().iter().zip([&read, &write]).zip(shown).filter(|row| row.1).map(|((kind, figures), _)| {
-                let rates = [portion.name.into(), (*kind).into(), figures.rate(), three_figures(figures.mbytes_per_s)];
+                let rates = [portion.name.into(), (*kind).into(), rounded(figures.iops), rounded(figures.mbytes_per_s)];
                 rates.into_iter().chain(figures.times()).chain([busy.clone().unwrap_or("-".into())]).collect()
             });
         let table = OwnTable {
@@ -133,21 +171,24 @@ impl Generated for Storage {
             _ => String::new(),
         };
         let [median, p99, ..] = all.times().map(|time| if time == "-" { "unknown".into() } else { time });
-        let (name, iops, rate) = (portion.name, all.rate(), three_figures(all.mbytes_per_s));
+        let (name, iops, rate) = (portion.name, rounded(all.iops), rounded(all.mbytes_per_s));
+        let note = if cost.is_some() { " It fell back to TCP between some hosts or all." } else { "" };
         let fields = json!({
             "iops": all.iops, "mbytes_per_s": all.mbytes_per_s, "read": read, "write": write,
-            "disk_utilization": disks, "lost_connections": lost,
+            "disk_utilization": disks, "lost_connections": lost, "fallback": fallback,
         });
         Account {
             fields: fields.as_object().cloned().unwrap_or_default(),
             table: Some(table),
-            verdict: vec![format!("Storage {name}: {iops} IOPS and {rate} MB/s, median {median}, p99 {p99}.{limit}")],
-            findings: finding.into_iter().collect(),
+            verdict: vec![format!(
+                "Storage {name}: {iops} IOPS and {rate} MB/s, median {median}, p99 {p99}.{limit}{note}"
+            )],
+            findings: finding.into_iter().chain(cost).collect(),
         }
     }
 
     fn kinds(&self) -> &'static [&'static str] {
-        &["read", "write"]
+        &["read", "write", "read-fallback", "write-fallback"]
     }
 
     fn shortest_run(&self) -> Option<Span> {
@@ -159,7 +200,7 @@ impl Generated for Storage {
         let plan = &self.0;
         let picos = per_second(portion, |flow| {
             let pieces = plan.exchange.pieces(flow.demand.bytes.unwrap_or(0) as u32);
-            let copies = if flow.kind == Kind::Read as u8 { 1 } else { plan.copies };
+            let copies = if is_read(flow) { 1 } else { plan.copies };
             f64::from(copies) * pieces.map(|bytes| plan.service.work(bytes).0 as f64).sum::<f64>()
         });
         plan.targets.iter().map(|host| (*host, picos / 1e12 / plan.targets.len() as f64)).collect()
