@@ -5,6 +5,7 @@ mod dcqcn_2015;
 mod gran_2010;
 mod guo_2016;
 mod hosts;
+mod nfs;
 mod published;
 mod report;
 mod testbeds;

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Case, Request, Subject, dcqcn_2015, gran_2010, guo_2016};
+use super::{Case, Request, Subject, dcqcn_2015, gran_2010, guo_2016, nfs};
 use crate::Result;
 use crate::report::{Axis, Unit};
 use crate::results::Run;
@@ -20,6 +20,7 @@ pub(super) fn subjects() -> impl Iterator<Item = Subject> {
         ("dcqcn-2015-loss", dcqcn_2015::loss),
         ("roce-2016-livelock", guo_2016::livelock),
         ("ib-cc-2010-unconfirmed", gran_2010::congestion_tree),
+        ("nfs-fio", nfs::rdma_over_tcp),
     ];
     experiments.into_iter().map(|(name, run)| Subject { name, run: Box::new(run) })
 }
