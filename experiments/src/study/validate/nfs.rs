@@ -8,15 +8,14 @@ use crate::results::Run;
 
 const SOURCE: &str = "a public Korean forum thread that compares NFS 4.2 over RDMA and TCP";
 const SCENARIO: &str = include_str!("../../../measured/published/nfs-fio.toml");
-/// The block size, KB/s read over RDMA and over TCP, and what to make of the case.
-const REPORTED: [(&str, [f64; 2], &str); 2] = [
-    ("1KiB", [86_655.0, 29_011.0], "The NFS software's own time, which decides small blocks, is not modelled."),
-    ("128KiB", [724_457.0, 909_489.0], "On the hardware TCP won, for no known reason. Nothing here is tuned to that."),
-];
+/// The block size, and KB/s read over RDMA and over TCP.
+const REPORTED: [(&str, [f64; 2]); 2] = [("1KiB", [86_655.0, 29_011.0]), ("128KiB", [724_457.0, 909_489.0])];
+const DOUBTS: &str = "TCP won at 128 KiB for no known reason, and nothing is tuned to that. The simulated rates are many \
+    times the reported ones, with no time for disks or the NFS software, so a ratio that agrees is no evidence.";
 
 pub(super) fn rdma_over_tcp(request: &Request) -> Result<Vec<Case>> {
     let read = |run: &Run| run.accounts[0].fields["read"]["mbytes_per_s"].as_f64().unwrap_or(f64::NAN);
-    let case = |(size, stated, remark): (&str, [f64; 2], &str)| {
+    let case = |(size, stated): (&str, [f64; 2])| {
         let variants =
             ["roce-v2", "tcp"].map(|transport| format!("transport={transport} traffic.fio.block_size={size}"));
         let found = runs(request, SCENARIO, variants.into(), read)?;
@@ -28,7 +27,8 @@ pub(super) fn rdma_over_tcp(request: &Request) -> Result<Vec<Case>> {
             found[0], found[1]
         );
         let compares = format!("reads of {size}, RDMA over TCP");
-        Ok(Case::published(size, SOURCE, &compares, claim, found[0] / found[1], "").noting(rates).noting(remark))
+        let case = Case::published(size, SOURCE, &compares, claim, found[0] / found[1], "").noting(rates);
+        Ok(Case { oddity: Some(DOUBTS.into()), ..case })
     };
     REPORTED.into_iter().map(case).collect()
 }
