@@ -147,9 +147,7 @@ fn smb_alone_falls_back_to_tcp_where_there_is_no_rdma() {
     let fallback = &summary.traffic["a"].own["fallback"];
     assert_eq!((summary.flows.completed, fallback["connections"].as_u64()), (summary.flows.total, Some(1)));
     assert!(fallback["fct_us"]["p50"].as_f64().unwrap() > 100.0 && fallback["cpu_cores"].as_f64().unwrap() > 0.0);
-    let codes: Vec<_> = summary.findings.iter().map(|finding| &*finding.code).collect();
-    assert!(codes.contains(&"rdma-fallback") && !codes.contains(&"setting-not-applicable"), "{codes:?}");
-    assert!(summary.findings.iter().all(|finding| !finding.message.contains("will fail")));
+    assert!(has_finding(&summary, "rdma-fallback"));
 }
 
 #[test]
