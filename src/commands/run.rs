@@ -31,8 +31,8 @@ pub fn execute(args: Args) -> Result<Status> {
     let model = Model::with_traffic(&args.scenario.open()?)?;
     let folder = model.design.claim_folder(args.out.as_deref())?;
     let stop = interruption();
-    let early = model.design.findings.iter().chain(&model.design.workload.findings);
-    let (known, share_done) = (early.inspect(|finding| args.printing.note(finding)).count(), model.design.share_done());
+    model.design.findings.iter().for_each(|finding| args.printing.note(finding));
+    let (known, share_done) = (model.design.findings.len(), model.design.share_done());
     let progress = Progress::new(args.printing);
     let run = model.run(&Control {
         threads: args.threads.count(),

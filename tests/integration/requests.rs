@@ -113,8 +113,8 @@ fn an_open_loop_offers_every_transport_the_same_requests() {
 #[test]
 fn a_host_uses_both_ports_and_outlives_the_loss_of_one() {
     let case = storage(&two_switches(), "clients = 'h0', targets = 'h1', block_size = '64KiB', depth = 16");
-    for seed in 1..5 {
-        let summary = case.set(&format!("duration=1ms warmup=200us seed={seed}")).summary();
+    for (seed, transport) in ["roce-v2", "roce-v2", "roce-v1", "infiniband"].into_iter().enumerate() {
+        let summary = over(&case, transport).set(&format!("duration=1ms warmup=200us seed={seed}")).summary();
         assert_near(summary.goodput_gbps, 200.0 * PAYLOAD_SHARE, 0.03);
     }
     let case = case.set("links.host.rate=10Gbps traffic.a.until=3ms traffic.a.timeout=2ms traffic.a.read_share=0.5");
@@ -147,7 +147,9 @@ fn smb_alone_falls_back_to_tcp_where_there_is_no_rdma() {
     let fallback = &summary.traffic["a"].own["fallback"];
     assert_eq!((summary.flows.completed, fallback["connections"].as_u64()), (summary.flows.total, Some(1)));
     assert!(fallback["fct_us"]["p50"].as_f64().unwrap() > 100.0 && fallback["cpu_cores"].as_f64().unwrap() > 0.0);
-    assert!(has_finding(&summary, "rdma-fallback"));
+    assert!(has_finding(&summary, "rdma-fallback") && has_finding(&summary, "fallback-cost"));
+    assert!(summary.findings.iter().all(|finding| !finding.message.contains("[tcp]")));
+    assert!(summary.findings.iter().all(|finding| !finding.message.contains("will fail")));
 }
 
 #[test]

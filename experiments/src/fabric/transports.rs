@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::FigureUsed;
 use crate::finding::Finding;
-use crate::scenario::keys::{AlgorithmKind, KernelTcp, Scenario, Traffic, Transport};
+use crate::scenario::keys::{AlgorithmKind, KernelTcp, Rdma, Scenario, StorageProtocol, Traffic, Transport};
 use crate::scenario::values::Flag;
 use crate::scenario::{from_table, keys_of, to_table};
 use crate::{InputError, Result};
@@ -111,12 +111,28 @@ pub struct Transports {
     idle_given: Vec<String>,
 }
 
+/// Whether some SMB traffic could find that two of its hosts cannot connect by RDMA, and so need the kernel's TCP.
+fn smb_may_fall_back(scenario: &Scenario) -> bool {
+    let overrides = scenario.r#override.iter().flatten().filter_map(|entry| entry.nic.as_ref());
+    let kinds: Vec<Rdma> = scenario.nic.iter().chain(overrides).filter_map(|nic| nic.rdma).collect();
+    let is_smb = |keys: &&Traffic| keys.enabled().0 && keys.protocol == Some(StorageProtocol::SmbDirect);
+    let mut transports =
+        scenario.traffic.iter().flatten().filter(is_smb).map(|keys| keys.transport.unwrap_or(scenario.transport()));
+    transports.any(|transport| match transport {
+        Transport::RoceV1 => true,
+        Transport::RoceV2 => kinds.iter().any(|kind| matches!(kind, Rdma::Iwarp | Rdma::Off)),
+        Transport::Iwarp => kinds.iter().any(|kind| matches!(kind, Rdma::Roce | Rdma::Off)),
+        Transport::Infiniband | Transport::Tcp => false,
+    })
+}
+
 impl Transports {
     pub(super) fn of(scenario: &Scenario) -> Transports {
         let mut used = vec![scenario.transport()];
         for traffic in scenario.traffic.iter().flatten().filter(|traffic| traffic.enabled().0) {
             used.extend(traffic.transport.filter(|transport| !used.contains(transport)));
         }
+        used.extend((smb_may_fall_back(scenario) && !used.contains(&Transport::Tcp)).then_some(Transport::Tcp));
         let usual = used.iter().map(|t| t.traits().algorithms[0]).find(|kind| *kind != AlgorithmKind::None);
         let wire = scenario.wire.clone().unwrap_or_default();
         let mut all = Transports {

@@ -201,7 +201,6 @@ impl Run {
                 .findings
                 .iter()
                 .cloned()
-                .chain(design.workload.findings.iter().cloned())
                 .chain(self.accounts.iter().flat_map(|account| account.findings.iter().cloned()))
                 .chain(self.late_findings())
                 .chain(self.timeout_notes())

@@ -124,6 +124,7 @@ impl Model {
         let first_endpoints = deployment.first_endpoints;
         let mut design = Design { scenario, inputs, fabric, workload, findings, path, first_endpoints };
         design.findings.extend(check::findings(&design, &world));
+        design.findings.append(&mut design.workload.findings);
         design.findings.sort_by_key(|finding| finding.severity);
         Ok(Model { design, world, programs: deployment.programs })
     }

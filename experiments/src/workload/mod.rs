@@ -270,6 +270,10 @@ impl Workload {
             .unwrap_or_default()
     }
 
+    pub fn fell_back(&self, flow: &Flow) -> bool {
+        flow.transport != self.traffic[usize::from(flow.traffic)].transport
+    }
+
     pub fn is_generated(&self, flow: &Flow) -> bool {
         self.traffic[usize::from(flow.traffic)].generated.is_some()
     }

@@ -1,5 +1,7 @@
 //! Forwarding by destination, as in InfiniBand: each switch has one port for each host, whoever sends to it.
 
+use std::collections::HashMap;
+
 use rdmasim_sim::routes::{Attachment, Routes};
 
 use super::{MAX_TABLE_ENTRIES, too_large};
@@ -37,6 +39,9 @@ pub fn by_destination(wiring: &Wiring, allowed: &Routes, spread: Spread) -> Resu
         *most = (ups as u32).max(*most);
     }
     let mut table = Vec::with_capacity(hosts as usize * routed.len());
+    let mut sets: Vec<_> =
+        [(0, 0); FIRST_SET as usize].into_iter().chain((0..most_ports).map(|port| (port, 1))).collect();
+    let (mut members, mut of_hosts): (Vec<u32>, HashMap<&[u32], u16>) = ((0..most_ports).collect(), HashMap::new());
     for &node in &routed {
         rows[node as usize] = table.len() as u32;
         let below =
@@ -45,6 +50,15 @@ pub fn by_destination(wiring: &Wiring, allowed: &Routes, spread: Spread) -> Resu
         let mut last: &[u32] = &[];
         for host in 0..hosts {
             let ports = if host == node { &[] } else { allowed.next_ports(node, host) };
+            // A host chooses a port for each connection, and not for each destination.
+            if wiring.is_host(node) && ports.len() > 1 && sets.len() < u16::MAX.into() {
+                table.push(*of_hosts.entry(ports).or_insert_with(|| {
+                    sets.push((members.len() as u32, ports.len() as u32));
+                    members.extend(ports);
+                    sets.len() as u16 - 1
+                }));
+                continue;
+            }
             if !std::ptr::eq(last, ports) {
                 last = ports;
                 ports.clone_into(&mut sorted);
@@ -58,9 +72,8 @@ pub fn by_destination(wiring: &Wiring, allowed: &Routes, spread: Spread) -> Resu
             table.push(port.map_or(Routes::UNREACHABLE, |port| (FIRST_SET + port) as u16));
         }
     }
-    let sets = [(0, 0); FIRST_SET as usize].into_iter().chain((0..most_ports).map(|port| (port, 1))).collect();
     let attachments = (0..hosts).map(|group| Attachment { group, last_port: 0 }).collect();
-    Ok(Routes { attachments, rows, table, sets, ports: (0..most_ports).collect() })
+    Ok(Routes { attachments, rows, table, sets, ports: members })
 }
 
 #[test]

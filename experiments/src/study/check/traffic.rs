@@ -9,9 +9,7 @@ use crate::scenario::keys::Transport;
 impl Subject<'_> {
     /// The transport and hosts of each flow.
     fn pairs(&self) -> impl Iterator<Item = (Transport, [u32; 2])> {
-        let workload = &self.design.workload;
-        let transport = |traffic: u16| workload.traffic[usize::from(traffic)].transport;
-        workload.flows.iter().map(move |flow| (transport(flow.traffic), [flow.demand.source, flow.demand.destination]))
+        self.design.workload.flows.iter().map(|flow| (flow.transport, [flow.demand.source, flow.demand.destination]))
     }
 }
 
@@ -30,6 +28,16 @@ pub(super) fn without_rdma(subject: &Subject) -> Option<Finding> {
     let failing = subject.pairs().filter(|(transport, hosts)| !fabric.both_speak(*transport, *hosts));
     if let Some(((transport, hosts), count)) = first(failing) {
         return Some(fabric.fallback_finding(transport, hosts, count));
+    }
+    let workload = &subject.design.workload;
+    if let Some((flow, count)) = first(workload.flows.iter().filter(|flow| workload.fell_back(flow))) {
+        let [one, other] = [flow.demand.source, flow.demand.destination].map(|host| fabric.wiring.name(host));
+        let message = format!(
+            "SMB from {one} to {other}{} cannot connect by RDMA, and moves to TCP without a word. Give both hosts the \
+             kind of RDMA that the traffic uses.",
+            Finding::and_others(count, "connection", "connections"),
+        );
+        return Some(Finding::warning("rdma-fallback", message));
     }
     let transport = subject.design.scenario.transport();
     let (host, count) = first((0..fabric.wiring.host_count()).filter(|host| !fabric.speaks(transport, *host)))?;

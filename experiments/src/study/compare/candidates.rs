@@ -3,7 +3,7 @@
 use super::adapt::{self, label};
 use super::{Contest, Entrant, differences, lean, listed};
 use crate::finding::{Finding, Severity};
-use crate::scenario::keys::{Scenario, Transport};
+use crate::scenario::keys::{Scenario, Traffic, Transport};
 use crate::scenario::values::KeyValue;
 use crate::scenario::{Author, Source};
 use crate::study::{Design, Model};
@@ -111,11 +111,30 @@ fn pinned_traffic(design: &Design, base: Transport) -> Option<Finding> {
 fn unequal_traffic(entrants: &[Entrant]) -> Option<Finding> {
     fn offered(design: &Design) -> impl Iterator<Item = impl PartialEq> {
         let name = |host| design.fabric.wiring.name(host);
-        let demands = design.workload.flows.iter().map(|flow| flow.demand);
+        let demands =
+            design.workload.flows.iter().filter(|flow| !design.workload.is_generated(flow)).map(|flow| flow.demand);
         demands.map(move |demand| (name(demand.source), name(demand.destination), demand.bytes, demand.start))
     }
+    /// Generated traffic is known only by its seed and its keys, less those that say how it is carried.
+    fn asked(design: &Design) -> Vec<impl PartialEq> {
+        let (scenario, plans) = (&design.scenario, &design.workload.traffic);
+        let tables = scenario.traffic.iter().flatten().filter(|keys| keys.enabled().0).zip(plans);
+        let work = |keys: Traffic| Traffic {
+            transport: None,
+            priority: None,
+            dscp: None,
+            max_rate: None,
+            connections: None,
+            timeout: None,
+            ..keys
+        };
+        let generated = tables.filter(|(_, plan)| plan.generated.is_some());
+        generated.map(|(keys, _)| (work(keys.clone()), scenario.seed(), scenario.duration)).collect()
+    }
     let (first, rest) = entrants.split_first()?;
-    let others = rest.iter().filter(|other| offered(&other.model.design).ne(offered(&first.model.design)));
+    let differs =
+        |design| offered(design).ne(offered(&first.model.design)) || asked(design) != asked(&first.model.design);
+    let others = rest.iter().filter(|other| differs(&other.model.design));
     let names: Vec<&str> = others.map(|other| other.name.as_str()).collect();
     (!names.is_empty()).then(|| {
         let message = format!(

@@ -122,7 +122,7 @@ fn fallback(portion: &Portion, asked: Transport) -> Option<(serde_json::Value, F
     let fields = json!({
         "connections": moved.len(), "cpu_cores": cores, "iops": iops, "mbytes_per_s": mbytes_per_s, "fct_us": fct_us,
     });
-    Some((fields, Finding::warning("rdma-fallback", message)))
+    Some((fields, Finding::warning("fallback-cost", message)))
 }
 
 impl Storage {
