@@ -3,7 +3,7 @@
 use crate::congestion::{Algorithm, Notification};
 use crate::faults::Faults;
 use crate::link::{LaneProfile, Loss, PauseTiming, WatchdogRules, Weights};
-use crate::nic::{NicProfile, Program};
+use crate::nic::{Interconnect, NicProfile, Program};
 use crate::packet::{Marking, Packet};
 use crate::routes::{PathHash, Routes};
 use crate::switch::{BufferProfile, EgressLimit, IngressLimits, Red};
@@ -34,6 +34,8 @@ pub struct World {
     pub faults: Faults,
     pub hash: PathHash,
     pub framing: Framing,
+    /// If a server has several hosts.
+    pub interconnect: Option<Interconnect>,
     /// Sorted by host.
     pub endpoints: Vec<Endpoint>,
     pub connection_profiles: Vec<ConnectionProfile>,

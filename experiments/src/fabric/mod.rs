@@ -16,6 +16,7 @@ mod parts;
 mod phy;
 mod ports;
 mod routes;
+mod servers;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ pub use parts::FigureUsed;
 pub use phy::{DelayTerm, LinkModel};
 pub(crate) use ports::{classifier, figure};
 pub use routes::RoutingRules;
+pub use servers::Servers;
 pub use settings::Settings;
 pub use tiers::Tier;
 
@@ -44,6 +46,7 @@ use crate::{AtKey, InputError, Result};
 
 pub struct Fabric {
     pub wiring: Wiring,
+    pub servers: Servers,
     /// For each node, how many links it is from the nearest host.
     pub levels: Vec<u32>,
     pub tiers: Vec<Tier>,
@@ -67,6 +70,7 @@ impl Fabric {
         };
         let wiring = topology::wire(scenario.topology.as_mut().ok_or_else(missing)?).at("topology")?;
         let mut findings = Vec::new();
+        let servers = Servers::resolve(scenario, &wiring, &mut findings)?;
         let (algorithm, notification) = congestion::resolve(scenario, &mut findings)?;
         let ethernet_tables = (scenario.transport() == Transport::Infiniband)
             .then(|| infiniband::SetAside::take(scenario, &mut findings));
@@ -91,6 +95,7 @@ impl Fabric {
             faults: Default::default(),
             hash,
             framing,
+            interconnect: servers.interconnect,
             endpoints: Vec::new(),
             connection_profiles: Vec::new(),
             traffic_count: 0,
@@ -119,6 +124,7 @@ impl Fabric {
         let longest_frame = layers.longest_frame(framing);
         let mut fabric = Fabric {
             wiring,
+            servers,
             levels,
             tiers,
             layers,

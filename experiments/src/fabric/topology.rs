@@ -10,7 +10,7 @@ use crate::{AtKey, InputError, Result};
 pub(super) fn wire(keys: &mut Topology) -> Result<Wiring> {
     let kind = *required(&keys.kind, "kind", "\"leaf-spine\"", "a topology")?;
     let owner = &format!("a {} topology", kind.word());
-    let only = |keys: &Topology, own: &[&str]| allow_only(keys, &[&["kind", "routed"], own], owner);
+    let only = |keys: &Topology, own: &[&str]| allow_only(keys, &[&["kind", "routed", "hosts_per_server"], own], owner);
     let count = |nodes: &Option<Nodes>, key: &str| match required(nodes, key, "8", owner)? {
         Nodes::Count(count) => Ok(*count),
         Nodes::Names(_) => {
@@ -36,12 +36,27 @@ pub(super) fn wire(keys: &mut Topology) -> Result<Wiring> {
                     .map(|(value, key)| required(value, key, "4", owner).map(|count| count.0 as u32));
             generators::leaf_spine(leaves?, spines?, hosts?, keys.links_per_spine.get_or_insert(Whole(1)).0 as u32)
         }
+        TopologyKind::Rail => {
+            only(keys, &["servers", "servers_per_leaf", "spines", "links_per_spine"]).and_then(|()| rail(keys, owner))
+        }
         TopologyKind::FatTree => {
             only(keys, &["k"])?;
             generators::fat_tree(required(&keys.k, "k", "8", owner)?.0 as u32).at("k")
         }
         TopologyKind::Custom => only(keys, &["hosts", "switches", "links"]).and_then(|()| custom(keys, owner)),
     }
+}
+
+fn rail(keys: &mut Topology, owner: &str) -> Result<Wiring> {
+    let servers = *required(&keys.servers, "servers", "16", owner)?;
+    let rails = keys.hosts_per_server.get_or_insert(Whole(8)).0 as u32;
+    let per_leaf = keys.servers_per_leaf.get_or_insert(servers).0 as u32;
+    let (spines, links) = if per_leaf < servers.0 as u32 || keys.spines.is_some() || keys.links_per_spine.is_some() {
+        (required(&keys.spines, "spines", "4", "joining these leaves")?.0, keys.links_per_spine.get_or_insert(Whole(1)).0)
+    } else {
+        (0, 0)
+    };
+    generators::rail(servers.0 as u32, rails, per_leaf, spines as u32, links as u32)
 }
 
 fn custom(keys: &Topology, owner: &str) -> Result<Wiring> {

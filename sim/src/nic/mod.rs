@@ -3,6 +3,7 @@
 mod context_cache;
 mod host_path;
 mod intake;
+mod interconnect;
 mod pipeline;
 mod port;
 mod program;
@@ -14,10 +15,12 @@ mod upsets;
 
 pub use context_cache::Contexts;
 pub use host_path::{HostPath, Launch, Pcie};
+pub use interconnect::{Address, Interconnect, Notice, SIGNAL_DELAY};
 pub use program::{Program, Record, Verbs};
 
 use std::sync::Arc;
 
+use interconnect::SidePorts;
 use pipeline::{Errand, Pipeline};
 use port::{Port, Turn};
 use program::Command;
@@ -75,6 +78,7 @@ pub(crate) struct Host<'w> {
     cores: Vec<Time>,
     routes: &'w Routes,
     stall_timeout: Option<Span>,
+    side_ports: SidePorts,
     programs: Vec<Box<dyn Program>>,
     verbs: Verbs,
     running: usize,
@@ -104,6 +108,7 @@ impl<'w> Host<'w> {
             cores: Vec::new(),
             routes: &world.routes,
             stall_timeout: profile.stall_timeout,
+            side_ports: SidePorts::default(),
             running: programs.len(),
             programs,
             verbs: Verbs::default(),
@@ -129,6 +134,7 @@ impl<'w> Host<'w> {
                     self.on_frame(now, &event.packet, agenda);
                 }
             }
+            Cause::CopyHead | Cause::CopyTail | Cause::CopyAck | Cause::Signal => self.on_side_event(event, agenda),
             Cause::Drain => self.on_drain(now, agenda),
             Cause::Errand => self.on_errand(now, agenda),
             Cause::Transmit => self.on_transmit(now, index, agenda),
@@ -324,6 +330,8 @@ impl<'w> Host<'w> {
                 Command::Post { endpoint, message } => {
                     self.convey(now, self.first_endpoint + endpoint, Errand::Post(message), agenda)
                 }
+                Command::Copy { to, bytes, tag } => agenda.schedule(self.start_copy(now, program, to, bytes, tag)),
+                Command::Signal { to, tag } => agenda.schedule(self.start_signal(now, program, to, tag)),
                 Command::WakeAt(time) => {
                     agenda.schedule(Event::timer(time, self.id, Cause::ProgramTimer, program.into()))
                 }

@@ -1,5 +1,6 @@
 //! The one way to drive a host: a program posts messages at set times, or when others complete or arrive.
 
+use super::{Address, Notice};
 use crate::transport::Message;
 use crate::units::{Span, Time};
 
@@ -10,6 +11,8 @@ pub trait Program: Send {
     fn on_completion(&mut self, verbs: &mut Verbs, endpoint: u32, message: Message, succeeded: bool);
     /// A Write or Send from the far end is whole.
     fn on_arrival(&mut self, _verbs: &mut Verbs, _endpoint: u32, _tag: u64) {}
+    /// Something has come by a way other than the NIC.
+    fn on_notice(&mut self, _verbs: &mut Verbs, _notice: Notice, _tag: u64) {}
 }
 
 /// Something that a program timed, such as a flow. `key` means what the program's author chooses.
@@ -26,6 +29,8 @@ pub struct Record {
 
 pub(super) enum Command {
     Post { endpoint: u32, message: Message },
+    Copy { to: Address, bytes: u32, tag: u64 },
+    Signal { to: Address, tag: u64 },
     WakeAt(Time),
     Finish,
     EndRun,
@@ -47,6 +52,16 @@ impl Verbs {
 
     pub fn post(&mut self, endpoint: u32, message: Message) {
         self.commands.push(Command::Post { endpoint, message });
+    }
+
+    /// Sends over the interconnect, to another host of this server. Both programs are given the tag.
+    pub fn copy(&mut self, to: Address, bytes: u32, tag: u64) {
+        self.commands.push(Command::Copy { to, bytes, tag });
+    }
+
+    /// Tells a program on any host, as a job's launcher would over a management network. It cannot be lost.
+    pub fn signal(&mut self, to: Address, tag: u64) {
+        self.commands.push(Command::Signal { to, tag });
     }
 
     pub fn wake_at(&mut self, time: Time) {

@@ -51,6 +51,7 @@ fn world(buffer: BufferProfile, ingress: IngressLimits) -> World {
         connection_profiles: Vec::new(),
         traffic_count: 0,
         tier_count: 1,
+        interconnect: None,
     }
 }
 

@@ -9,11 +9,27 @@ pub fn leaf_spine(leaves: u32, spines: u32, hosts_per_leaf: u32, links_per_spine
     let uplinks = u64::from(leaves) * u64::from(spines) * u64::from(links_per_spine);
     let mut wiring = nodes(hosts, &[("leaf", leaves.into()), ("spine", spines.into())], hosts + uplinks)?;
     attach_hosts(&mut wiring, hosts_per_leaf);
-    let (first_leaf, first_spine) = (hosts as u32, hosts as u32 + leaves);
+    join_to_spines(&mut wiring, leaves, spines, links_per_spine);
+    Ok(wiring)
+}
+
+/// Each group of `servers_per_leaf` servers has a leaf for each rail, which takes the same NIC of every one of them.
+pub fn rail(servers: u32, rails: u32, servers_per_leaf: u32, spines: u32, links_per_spine: u32) -> Result<Wiring> {
+    let [hosts, leaves] = [servers, servers.div_ceil(servers_per_leaf)].map(|count| u64::from(count) * u64::from(rails));
+    let uplinks = (leaves * u64::from(spines)).saturating_mul(links_per_spine.into());
+    let mut wiring = nodes(hosts, &[("leaf", leaves), ("spine", spines.into())], hosts.saturating_add(uplinks))?;
+    for host in 0..hosts as u32 {
+        wiring.connect(host, hosts as u32 + host / rails / servers_per_leaf * rails + host % rails);
+    }
+    join_to_spines(&mut wiring, leaves as u32, spines, links_per_spine);
+    Ok(wiring)
+}
+
+fn join_to_spines(wiring: &mut Wiring, leaves: u32, spines: u32, links_per_spine: u32) {
+    let (first_leaf, first_spine) = (wiring.host_count(), wiring.host_count() + leaves);
     for leaf in first_leaf..first_spine {
         (0..spines * links_per_spine).for_each(|uplink| wiring.connect(leaf, first_spine + uplink / links_per_spine));
     }
-    Ok(wiring)
 }
 
 /// Al-Fares et al.'s tree of `k`-port switches: `k` pods, each of `k / 2` leaves and as many spines.

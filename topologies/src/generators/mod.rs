@@ -1,9 +1,9 @@
-//! Regular fabrics. Hosts are named h0.., and numbered switch by switch.
+//! Regular fabrics. Hosts are named h0.., and numbered switch by switch, or on rails server by server.
 
 mod clos;
 mod flat;
 
-pub use clos::{fat_tree, leaf_spine};
+pub use clos::{fat_tree, leaf_spine, rail};
 pub use flat::{mesh, ring, single_switch};
 
 use crate::{Result, Wiring};
@@ -28,6 +28,8 @@ fn each_shape_has_its_counts() {
     assert_eq!(counts(single_switch(9)), (9, 1, 9));
     assert_eq!(counts(ring(5, 2)), (10, 5, 15));
     assert_eq!(counts(leaf_spine(4, 2, 8, 2)), (32, 6, 48));
+    assert_eq!(counts(rail(64, 8, 16, 16, 1)), (512, 48, 1024));
+    assert_eq!(counts(rail(3, 2, 2, 1, 1)), (6, 5, 10));
     assert_eq!(counts(fat_tree(16)), (1024, 320, 3072));
     assert!(fat_tree(1000).is_err() && fat_tree(5).is_err() && mesh(100_000).is_err());
 }

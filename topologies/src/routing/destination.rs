@@ -12,7 +12,7 @@ use crate::{Result, Wiring};
 pub enum Spread {
     /// The port with the fewest destinations so far, as OpenSM's min-hop and up-down do.
     LeastUsed,
-    /// By the digits of the host's number, one for each level, which makes shifts on a fat-tree free of conflict.
+    /// By the digits of the host's place, counted switch by switch, one for each level, which makes shifts on a fat-tree free of conflict.
     DModK,
 }
 
@@ -38,6 +38,10 @@ pub fn by_destination(wiring: &Wiring, allowed: &Routes, spread: Spread) -> Resu
         let most = &mut choices[levels[node as usize] as usize];
         *most = (ups as u32).max(*most);
     }
+    let mut by_switch: Vec<u32> = (0..hosts).collect();
+    by_switch.sort_by_key(|host| wiring.ports(*host).first().map(|end| end.peer));
+    let mut places = vec![0_u32; hosts as usize];
+    (0..).zip(by_switch).for_each(|(place, host)| places[host as usize] = place);
     let mut table = Vec::with_capacity(hosts as usize * routed.len());
     let mut sets: Vec<_> =
         [(0, 0); FIRST_SET as usize].into_iter().chain((0..most_ports).map(|port| (port, 1))).collect();
@@ -66,7 +70,7 @@ pub fn by_destination(wiring: &Wiring, allowed: &Routes, spread: Spread) -> Resu
             }
             let port = match spread {
                 Spread::LeastUsed => sorted.iter().min_by_key(|port| uses[**port as usize]),
-                Spread::DModK => sorted.get((host / below) as usize % sorted.len().max(1)),
+                Spread::DModK => sorted.get((places[host as usize] / below) as usize % sorted.len().max(1)),
             };
             port.into_iter().for_each(|port| uses[*port as usize] += 1);
             table.push(port.map_or(Routes::UNREACHABLE, |port| (FIRST_SET + port) as u16));

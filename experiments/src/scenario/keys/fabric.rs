@@ -10,6 +10,7 @@ keywords!(TopologyKind {
     SingleSwitch = "single-switch",
     LeafSpine = "leaf-spine",
     FatTree = "fat-tree",
+    Rail = "rail",
     Ring = "ring",
     Mesh = "mesh",
     Custom = "custom",
@@ -51,9 +52,11 @@ impl KeyValue for Nodes {
 key_value_serde!([] Nodes);
 
 section! {
-    /// Generated names are h0.., s0.., leaf0.., spine0.. and core0..; hosts are numbered switch by switch.
+    /// Generated names are h0.., s0.., leaf0.., spine0.. and core0..; hosts are numbered switch by switch, or on
+    /// rails server by server.
     Topology {
-        /// `direct` is two hosts on one cable, and `mesh` cables every host to every other.
+        /// `direct` is two hosts on one cable, and `mesh` cables every host to every other. `rail` gives each
+        /// NIC of a server a leaf of its own.
         kind: TopologyKind,
         /// A count for `single-switch` and `mesh`; names for `custom`.
         hosts: Nodes,
@@ -63,12 +66,18 @@ section! {
         hosts_per_switch: Count,
         /// For `leaf-spine`.
         leaves: Count,
-        /// For `leaf-spine`.
+        /// For `leaf-spine` and `rail`. Without them, rails are not joined.
         spines: Count,
         /// For `leaf-spine`.
         hosts_per_leaf: Count,
-        /// For `leaf-spine`: parallel links from each leaf to each spine. Default: 1.
+        /// For `leaf-spine` and `rail`: parallel links from each leaf to each spine. Default: 1.
         links_per_spine: Whole<1, 1024>,
+        /// For `rail`.
+        servers: Count,
+        /// For `rail`: the servers that share one set of leaves. Default: all.
+        servers_per_leaf: Count,
+        /// So many consecutive hosts, each a GPU with its NIC, form a server. Default: 8 for `rail`, else 1.
+        hosts_per_server: Whole<1, 256>,
         /// For `fat-tree`: ports on each switch. It has k³/4 hosts.
         k: Whole<2, 1024>,
         /// For `custom`: pairs of names, such as `[["h0", "s0"], ["h1", "s0"]]`.
@@ -84,6 +93,18 @@ section! {
         host: Link,
         /// A link between switches. Its `rate`, `fec` and `delay` follow `links.host` unless they are given.
         fabric: Link,
+        /// What joins the hosts of a server, such as NVLink. Only collectives use it.
+        server: ServerLink,
+    }
+}
+
+section! {
+    /// The defaults are assumed, for an 8-GPU server with fourth-generation NVLink.
+    ServerLink {
+        /// Payload into each GPU, and out of it.
+        rate: BitRate = "\"2880Gbps\"",
+        /// One way.
+        delay: Duration<{ 10 * NANOSECOND }, { 1000 * MICROSECOND }> = "\"1us\"",
     }
 }
 
