@@ -42,6 +42,7 @@ pub struct Layers {
     host_count: usize,
     /// Set on InfiniBand, to the figures that stand in for those of pauses and shared buffers.
     credit_figures: Option<Vec<FigureUsed>>,
+    pub(super) server_figures: Vec<FigureUsed>,
 }
 
 impl Layers {
@@ -65,6 +66,7 @@ impl Layers {
             of_link: Vec::new(),
             host_count: wiring.host_count() as usize,
             credit_figures: None,
+            server_figures: Vec::new(),
         };
         layers.transports.review(scenario, findings);
         let mut requests = Requests::new(scenario, inputs, wiring)?;
@@ -344,7 +346,7 @@ impl Layers {
         let devices = KINDS.into_iter().flat_map(|kind| self.layers_of(kind).flat_map(move |layer| of(kind, layer)));
         let devices = devices.filter(|figure| !self.transports.is_idle(&figure.key)).chain(self.transports.figures());
         let devices = devices.filter(|figure| self.credit_figures.is_none() || super::infiniband::uses(figure));
-        let devices = devices.chain(self.credit_figures.iter().flatten().cloned());
+        let devices = devices.chain(self.credit_figures.iter().flatten().chain(&self.server_figures).cloned());
         distinct(devices.chain(self.links.iter().flat_map(|link| link.figures.iter().cloned())))
     }
 }

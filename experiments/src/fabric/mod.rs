@@ -70,11 +70,11 @@ impl Fabric {
         };
         let wiring = topology::wire(scenario.topology.as_mut().ok_or_else(missing)?).at("topology")?;
         let mut findings = Vec::new();
-        let servers = Servers::resolve(scenario, &wiring, &mut findings)?;
         let (algorithm, notification) = congestion::resolve(scenario, &mut findings)?;
         let ethernet_tables = (scenario.transport() == Transport::Infiniband)
             .then(|| infiniband::SetAside::take(scenario, &mut findings));
-        let layers = Layers::resolve(scenario, source, inputs, &wiring, &mut findings)?;
+        let mut layers = Layers::resolve(scenario, source, inputs, &wiring, &mut findings)?;
+        let servers = Servers::resolve(scenario, &wiring, &mut layers.server_figures, &mut findings)?;
         let framing = if ethernet_tables.is_some() {
             infiniband::FRAMING
         } else {

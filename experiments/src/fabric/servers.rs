@@ -5,7 +5,7 @@ use rdmasim_topologies::Wiring;
 
 use super::FigureUsed;
 use crate::finding::Finding;
-use crate::scenario::keys::{Scenario, TopologyKind};
+use crate::scenario::keys::{Scenario, ServerLink, TopologyKind};
 use crate::{InputError, Result};
 
 #[derive(Clone, Debug)]
@@ -15,12 +15,10 @@ pub struct Servers {
     pub on_rails: bool,
     /// `None` if each host is a server.
     pub interconnect: Option<Interconnect>,
-    /// What the scenario left to the defaults.
-    pub assumed: Vec<FigureUsed>,
 }
 
 impl Servers {
-    pub(super) fn resolve(scenario: &mut Scenario, wiring: &Wiring, findings: &mut Vec<Finding>) -> Result<Servers> {
+    pub(super) fn resolve(scenario: &mut Scenario, wiring: &Wiring, assumed: &mut Vec<FigureUsed>, findings: &mut Vec<Finding>) -> Result<Servers> {
         let topology = scenario.topology.as_ref();
         let hosts_each = topology.and_then(|keys| keys.hosts_per_server).map_or(1, |count| count.0 as u32);
         let on_rails = topology.is_some_and(|keys| keys.kind == Some(TopologyKind::Rail));
@@ -30,7 +28,7 @@ impl Servers {
                 .fix("change one of the two counts")
                 .key("topology.hosts_per_server"));
         }
-        let mut servers = Servers { hosts_each, on_rails, interconnect: None, assumed: Vec::new() };
+        let mut servers = Servers { hosts_each, on_rails, interconnect: None };
         if hosts_each == 1 {
             if scenario.links.as_ref().is_some_and(|links| links.server.is_some()) {
                 findings.push(Finding::not_applicable("[links.server]", "topology.hosts_per_server is 1"));
@@ -41,13 +39,13 @@ impl Servers {
         keys.fill_defaults();
         servers.interconnect = Some(Interconnect { rate: keys.rate().rate(), delay: keys.delay().span() });
         // By value, so that a saved scenario, which spells every default out, is labelled as its original was.
-        let usual = crate::scenario::keys::ServerLink::default();
+        let usual = ServerLink::default();
         let figures = [
             ("rate", keys.rate().to_string(), usual.rate().to_string(), "80% of fourth-generation NVLink's 450 GB/s"),
             ("delay", keys.delay().to_string(), usual.delay().to_string(), "the order of a copy between two GPUs"),
         ];
         for (key, value, _, why) in figures.into_iter().filter(|figure| figure.1 == figure.2) {
-            servers.assumed.push(FigureUsed::assumed("server", &format!("links.server.{key}"), value, why));
+            assumed.push(FigureUsed::assumed("server", &format!("links.server.{key}"), value, why));
         }
         Ok(servers)
     }

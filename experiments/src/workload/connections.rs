@@ -221,6 +221,10 @@ impl<'a> Connector<'a> {
         )
     }
 
+    pub(super) fn program_count(&self, host: u32) -> u16 {
+        self.programs[host as usize].len() as u16
+    }
+
     pub fn install(&mut self, host: u32, program: Box<dyn Program>) {
         self.programs[host as usize].push(program);
     }

@@ -4,7 +4,7 @@
 //! time what they do with `Verbs::begin` and `Verbs::end`, and the [`Generated`] that the function returns turns those
 //! records into results.
 
-use rdmasim_sim::nic::{Program, Record};
+use rdmasim_sim::nic::{Address, Program, Record};
 use rdmasim_sim::units::{Span, Time};
 
 use super::{Class, Connection, Connector, Demand, Flow};
@@ -107,6 +107,11 @@ impl Site<'_, '_> {
     /// A program that only answers others should call `finish` when it first wakes. It still hears of all that comes.
     pub fn install(&mut self, host: u32, program: impl Program + 'static) {
         self.connector.install(host, Box::new(program));
+    }
+
+    /// Of the next program to be installed on `host`.
+    pub fn next_address(&self, host: u32) -> Address {
+        Address { host, program: self.connector.program_count(host) }
     }
 
     pub fn record_keys(&self) -> RecordKeys {

@@ -1,5 +1,6 @@
 //! Turns `[[traffic]]` into connections and host programs.
 
+mod collectives;
 mod connections;
 pub mod files;
 mod flow_program;

@@ -1,6 +1,7 @@
 //! Every scenario key. A key's comment is its entry in the manual and the schema.
 
 mod candidate;
+mod collectives;
 mod congestion;
 mod devices;
 mod fabric;
@@ -11,6 +12,7 @@ mod tcp;
 mod traffic;
 
 pub use candidate::*;
+pub use collectives::*;
 pub use congestion::*;
 pub use devices::*;
 pub use fabric::*;

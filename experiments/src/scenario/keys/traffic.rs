@@ -2,7 +2,7 @@
 
 use rdmasim_sim::transport::MAX_MESSAGE;
 
-use super::Transport;
+use super::{CollectiveAlgorithm, Placement, Transport};
 use crate::scenario::Selection;
 use crate::scenario::section::section;
 use crate::scenario::values::*;
@@ -15,6 +15,11 @@ keywords!(Pattern {
     File = "file",
     Storage = "storage",
     Rpc = "rpc",
+    AllReduce = "all-reduce",
+    AllGather = "all-gather",
+    ReduceScatter = "reduce-scatter",
+    AllToAll = "all-to-all",
+    Broadcast = "broadcast",
 });
 keywords!(StorageProtocol { NvmeOf = "nvme-of", SmbDirect = "smb-direct", Nfs = "nfs", });
 keywords!(OperationKind { Write = "write", Read = "read", Send = "send", });
@@ -36,12 +41,13 @@ section! {
         from: Selection,
         /// The receivers. Default for `poisson`: all.
         to: Selection,
-        /// For `permutation`. Default: all.
+        /// For `permutation` and collectives. Default: all.
         hosts: Selection,
-        /// Payload of each flow. Without it the flow streams until `duration`.
+        /// Payload of each flow. Without it the flow streams until `duration`. A collective's is counted as in nccl-tests.
         size: Bytes<1, LARGEST_FLOW>,
-        /// For `poisson` and `storage`: a file with a distribution of sizes, in place of `size` or `block_size`.
-        sizes: Text,
+        /// For `poisson` and `storage`: a file with a distribution of sizes, in place of `size` or `block_size`. For a
+        /// collective: sizes to run in turn, or a range such as `1MiB..1GiB`, which doubles.
+        sizes: Either<Text, List<Text>>,
         /// For `poisson`: each sender's offered payload, as a share of its link or as a rate.
         load: Either<Number<100>, BitRate<1>>,
         /// With `load`, `iops` or `rate`: how many flows arrive together. The load stays the same. Default: 1.
@@ -52,6 +58,27 @@ section! {
         path: Text,
         /// For `file`: the time in the file that counts as zero. Default: 2 s for an HPCC flow file, else 0.
         origin: Duration,
+        /// For a collective: `ring`, the default; `tree` for all-reduce and broadcast; `halving-doubling` for all-reduce,
+        /// all-gather and reduce-scatter. All-to-all is `direct`.
+        algorithm: CollectiveAlgorithm,
+        /// For a collective: how many of `hosts` it takes, from the servers with the least earlier traffic. Default: all.
+        ranks: Whole<2, { rdmasim_topologies::MAX_HOSTS }>,
+        /// For a collective: `packed`, the default, takes servers in order, and `scattered` at random.
+        placement: Placement,
+        /// For a collective: each chunk is split over so many connections to its peer. Default: 1.
+        queue_pairs: Whole<1, 128>,
+        /// For a collective: the most that a rank waits for before it passes data on. `depth` of them, by default 8, may
+        /// be outstanding to a peer. Default: 128 KiB.
+        chunk: Bytes<128, { MAX_MESSAGE as u64 }>,
+        /// For a collective: from a chunk's arrival until it can be passed on. Default: 1 us, which is assumed.
+        step_cost: Duration<0, SECOND>,
+        /// For a collective: how often each size is run. Default: 1.
+        iterations: Whole<1, 1_000_000_000>,
+        /// For a collective: the time before each iteration in which a rank sends nothing. Default: 0.
+        compute: Duration<0, { 3600 * SECOND }>,
+        /// For a collective: larger sizes are not simulated, but read from a line through this size and its half, which
+        /// is checked on its quarter.
+        extrapolate_above: Bytes<1024, LARGEST_FLOW>,
         /// When the flows, the arrivals or the file's times begin.
         start: Duration = "\"0s\"",
         /// Default: the file's own for each flow, else 0 for kernel TCP, else the first of `pfc.priorities`, even when

@@ -7,7 +7,7 @@ use super::lane::{Lane, Part, Phases, Shape};
 use crate::scenario::keys::CollectiveAlgorithm as Algorithm;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub(super) enum Kind {
     AllReduce,
     AllGather,
     ReduceScatter,
@@ -43,11 +43,27 @@ impl Kind {
     }
 }
 
+/// One for each NIC that every server has.
+fn channels(servers: &[Range<u32>]) -> u32 {
+    servers.iter().map(|server| server.len() as u32).min().unwrap_or(1)
+}
+
+/// A bound on the mean number of links on which a rank sends, known before any lane is made.
+pub(super) fn links_per_rank(kind: Kind, algorithm: Algorithm, servers: &[Range<u32>]) -> u64 {
+    let ranks = servers.last().map_or(1, |server| server.end);
+    u64::from(match algorithm {
+        Algorithm::Ring => channels(servers),
+        Algorithm::Tree => channels(servers) * if kind == Kind::Broadcast { 2 } else { 4 },
+        Algorithm::HalvingDoubling => ranks.ilog2(),
+        Algorithm::Direct => ranks - 1,
+    })
+}
+
 /// The lanes of each rank. `servers` holds the ranks of each server, from rank 0 up. The algorithm must be one of the
 /// kind's, and for halving and doubling the ranks must be a power of two.
 pub(super) fn lanes(kind: Kind, algorithm: Algorithm, servers: &[Range<u32>]) -> Vec<Vec<Lane>> {
     let ranks = servers.last().map_or(0, |server| server.end);
-    let channels = servers.iter().map(|server| server.len() as u32).min().unwrap_or(1);
+    let channels = channels(servers);
     let phases = Phases { scatter: kind != Kind::AllGather, gather: kind != Kind::ReduceScatter };
     let mut lanes = vec![Vec::new(); ranks as usize];
     match algorithm {
@@ -76,8 +92,8 @@ pub(super) fn lanes(kind: Kind, algorithm: Algorithm, servers: &[Range<u32>]) ->
             for (rank, own) in (0..).zip(&mut lanes) {
                 // Each starts with a different peer, so that they do not all meet at one.
                 let peers: Vec<u32> = (rank + 1..ranks).chain(0..rank).collect();
-                let relay = |sources, sinks| Lane { channel: 0, sources, sinks, shape: Shape::Relay(Part { index: 0, of: ranks }) };
-                own.extend([relay(Vec::new(), peers.clone()), relay(peers, Vec::new())]);
+                let share = Part { index: 0, of: ranks };
+                own.extend([relay(share, Vec::new(), peers.clone()), relay(share, peers, Vec::new())]);
             }
         }
     }

@@ -7,7 +7,7 @@ mod requests;
 
 use rdmasim_sim::units::Time;
 
-use super::{Context, Demand, Generated, Site};
+use super::{Context, Demand, Generated, Site, collectives};
 use crate::scenario::keys::{Pattern, Traffic, allow_only, required};
 use crate::{InputError, Result};
 
@@ -35,6 +35,9 @@ pub(super) fn maker(keys: &Traffic) -> Result<Maker> {
         Pattern::File => (Maker::Listed(file::generate), &["path", "origin"]),
         Pattern::Storage => (Maker::Generated(requests::storage::install), requests::storage::KEYS),
         Pattern::Rpc => (Maker::Generated(requests::rpc::install), requests::rpc::KEYS),
+        Pattern::AllReduce | Pattern::AllGather | Pattern::ReduceScatter | Pattern::AllToAll | Pattern::Broadcast => {
+            (Maker::Generated(collectives::install), collectives::KEYS)
+        }
     };
     let listed_keys = if matches!(maker, Maker::Listed(_)) { LISTED_KEYS } else { &[] };
     allow_only(keys, &[own_keys, COMMON_KEYS, listed_keys], &format!("the {} pattern", pattern.word()))?;

@@ -1,0 +1,168 @@
+//! A job's results by size, with the definitions of nccl-tests.
+
+use rdmasim_topologies::quantity::{SIZE, TIME, three_figures};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::sizes::Line;
+use super::{Job, USUAL_STEP_COST};
+use crate::finding::Finding;
+use crate::results::{Account, OwnTable, Portion, Status, counted};
+
+/// A line that misses its check by more than this draws a warning.
+const DOUBTFUL_ERROR: f64 = 0.05;
+
+const NOTE: &str = "Sizes, times and bandwidths are defined as in nccl-tests, and a step is the time with the compute \
+    before it. An extrapolated row lies on a line through two simulated sizes. No collective has been checked against \
+    hardware, and the default cost of a step is assumed.";
+
+/// An entry of `sizes` in `summary.json`. The figures are missing if the size did not complete.
+#[derive(Serialize)]
+struct Row {
+    bytes: u64,
+    time_us: Option<f64>,
+    algbw_gbytes_per_s: Option<f64>,
+    busbw_gbytes_per_s: Option<f64>,
+    step_time_us: Option<f64>,
+    extrapolated: bool,
+}
+
+impl Job {
+    fn row(&self, bytes: u64, time_us: Option<f64>, extrapolated: bool) -> Row {
+        let algbw = time_us.map(|time| bytes as f64 / time / 1e3);
+        Row {
+            bytes,
+            time_us,
+            algbw_gbytes_per_s: algbw,
+            busbw_gbytes_per_s: algbw.map(|algbw| algbw * self.kind.bus_factor(self.ranks())),
+            step_time_us: time_us.map(|time| time + self.script.compute.micros()),
+            extrapolated,
+        }
+    }
+
+    /// The mean of a size's iterations: those that began after the warm-up, if it has any.
+    fn time_us(&self, portion: &Portion, nth_size: usize) -> Option<f64> {
+        let (iterations, warmup) = (self.script.iterations as usize, portion.run.design.warmup());
+        let own = || portion.iter().skip(nth_size * iterations).take(iterations);
+        let completed = || own().filter(|(_, result)| result.status == Status::Completed);
+        let is_warm = completed().any(|(flow, _)| flow.demand.start >= warmup);
+        let counted = completed().filter(|(flow, _)| !is_warm || flow.demand.start >= warmup);
+        let times: Vec<f64> = counted.map(|(_, result)| result.age.micros()).collect();
+        let slowest = completed().map(|(_, result)| result.age).max()?;
+        // As for flows, only what the end of the run cut short while it was still young is left out.
+        let cut_short = portion.run.observations.outcome == rdmasim_sim::Outcome::TimeLimit
+            || portion.run.observations.outcome == rdmasim_sim::Outcome::Interrupted;
+        let lost = own().any(|(_, result)| match result.status {
+            Status::Completed => false,
+            Status::Failed => true,
+            Status::Unfinished => !cut_short || result.age > slowest,
+        });
+        (!lost).then(|| times.iter().sum::<f64>() / times.len() as f64)
+    }
+
+    /// The line, and what must be said of it.
+    fn extrapolate(&self, name: &str, rows: &[Row], anchors: [u64; 3]) -> (Option<Line>, Option<Finding>) {
+        let point = |size| rows.iter().find(|row| row.bytes == size)?.time_us.map(|time| (size as f64, time));
+        let [Some(check), Some(low), Some(high)] = anchors.map(point) else { return (None, None) };
+        let line = Line::fit([check, low, high], self.load.least_time);
+        let [check, low, high] = anchors.map(|size| SIZE.round(size as f64));
+        let doubt = match &line {
+            None => Some(format!(
+                "`{name}` is not extrapolated: from {low} to {high} its time grew more slowly than its links allow, \
+                 so these sizes say nothing of large ones"
+            )),
+            Some(line) => (line.error.abs() > DOUBTFUL_ERROR).then(|| {
+                format!("The line that extrapolates `{name}` misses the simulated {check} by {:+.1}%", line.error * 100.0)
+            }),
+        };
+        (line, doubt.map(|doubt| Finding::warning("extrapolation-unsure", doubt + ". Raise `extrapolate_above`.")))
+    }
+
+    fn headline(&self, name: &str, row: &Row, error: Option<f64>) -> String {
+        let (size, ranks) = (SIZE.round(row.bytes as f64), counted(self.ranks().into(), "rank"));
+        let what = format!("`{name}`, {size} of {} {} on {ranks},", self.algorithm.word(), self.pattern.word());
+        let (Some(time), Some(busbw), Some(step)) = (row.time_us, row.busbw_gbytes_per_s, row.step_time_us) else {
+            return format!("{what} {}.", if row.extrapolated { "could not be extrapolated" } else { "did not complete" });
+        };
+        let [time, busbw] = [TIME.round(time * 1e6), three_figures(busbw)];
+        let mut sentence = format!("{what} takes {time}: a bus bandwidth of {busbw} GB/s");
+        if self.script.compute.0 > 0 {
+            sentence += &format!(", and a step of {}", TIME.round(step * 1e6));
+        }
+        if let Some(error) = error {
+            sentence += &format!(" (extrapolated; the line misses its check by {:+.1}%)", error * 100.0);
+        }
+        match self.load.across_rails {
+            0.0 => sentence + ".",
+            bytes => format!("{sentence}. {:.0}% of its packets cross rails.", bytes / self.load.fabric * 100.0),
+        }
+    }
+}
+
+/// Which connection ended the job, and what was seen on its way.
+fn failure(portion: &Portion) -> Option<String> {
+    let (flow, result) = portion.iter().find(|(_, result)| result.status == Status::Failed)?;
+    let (run, fabric) = (portion.run, &portion.run.design.fabric);
+    let ends = run.design.endpoints(flow.connection);
+    let ports = ends.into_iter().flat_map(|end| run.world.path(end));
+    let lossiest = ports.map(|(node, port)| (run.port(node, port).totals.link.drops, node, port)).max();
+    let timeouts = counted(run.observations.endpoints[ends[0] as usize].timeouts.into(), "timeout");
+    let cause = match lossiest {
+        _ if !run.world.connection(ends[0]).connected => "could not be set up".into(),
+        Some((drops @ 1.., node, port)) => {
+            format!("gave up after {timeouts}, with {} lost at {}", counted(drops, "frame"), fabric.port_name(node, port))
+        }
+        _ => format!("gave up after {timeouts} with no answer"),
+    };
+    let [from, to] = [flow.demand.source, flow.demand.destination].map(|host| fabric.wiring.name(host));
+    let time = TIME.round((flow.demand.start + result.age).0 as f64);
+    Some(format!("`{}` failed at {time}, on all its ranks: the connection from {from} to {to} {cause}.", portion.name))
+}
+
+fn table(name: &str, rows: &[Row]) -> OwnTable {
+    let cells = |row: &Row| {
+        let figures = [row.time_us, row.algbw_gbytes_per_s, row.busbw_gbytes_per_s, row.step_time_us];
+        let figures = figures.map(|figure| figure.map_or("-".into(), |figure| format!("{figure:.2}")));
+        let basis = if row.extrapolated { "extrapolated" } else { "simulated" };
+        [name.into(), basis.into(), row.bytes.to_string()].into_iter().chain(figures).collect()
+    };
+    OwnTable {
+        title: "Collectives".into(),
+        header: vec!["traffic", "basis", "size (B)", "time (us)", "algbw (GB/s)", "busbw (GB/s)", "step (us)"],
+        text_columns: 2,
+        rows: rows.iter().map(cells).collect(),
+        note: NOTE.into(),
+    }
+}
+
+pub(super) fn account(job: &Job, portion: &Portion) -> Account {
+    let (name, sizes, mut account) = (portion.name, &job.sizes, Account::default());
+    let simulated = sizes.simulated.iter().enumerate();
+    let mut rows: Vec<Row> = simulated.map(|(nth, size)| job.row(*size, job.time_us(portion, nth), false)).collect();
+    let (line, doubt) = sizes.anchors.map_or((None, None), |anchors| job.extrapolate(name, &rows, anchors));
+    let estimate = |size: &u64| job.row(*size, line.as_ref().map(|line| line.at(*size as f64)), true);
+    rows.extend(sizes.extrapolated.iter().map(estimate));
+    let (largest, error) = (&rows[rows.len() - 1], line.map(|line| line.error));
+    let failure = failure(portion);
+    account.verdict.push(failure.clone().unwrap_or_else(|| job.headline(name, largest, error)));
+    account.findings.extend(failure.map(|failure| Finding::error("job-failed", failure)).into_iter().chain(doubt));
+    if job.script.step_cost.0 == USUAL_STEP_COST {
+        let message = format!("`{name}` rests on an assumed step_cost of 1us, and collectives are unvalidated.");
+        account.findings.push(Finding { severity: crate::finding::Severity::Info, ..Finding::warning("step-cost", message) });
+    }
+    let across_rails = portion.run.design.fabric.servers.on_rails.then(|| job.load.across_rails / job.load.fabric);
+    let whole = json!({
+        "algorithm": job.algorithm.word(),
+        "ranks": job.ranks(),
+        "cross_rail_share": across_rails,
+        "extrapolation_error": error,
+        "sizes": rows,
+    });
+    for part in [json!(largest), whole] {
+        if let Value::Object(fields) = part {
+            account.fields.extend(fields);
+        }
+    }
+    account.table = Some(table(name, &rows));
+    account
+}
