@@ -5,6 +5,7 @@ use rdmasim_sim::random::{Purpose, stream};
 
 pub const CASES: &[Case] = &[
     Case { name: "permutation-1024", k: 16, load: Load::Permutation { bytes: 2_000_000 } },
+    Case { name: "all-reduce-512", k: 16, load: Load::Ring { ranks: 512, bytes: 64_000_000 } },
     Case { name: "incast-127", k: 8, load: Load::Incast { bytes: 8_000_000 } },
     Case { name: "dcqcn-mix-128", k: 8, load: Load::DcqcnMix { micros: 5000 } },
     Case { name: "dcqcn-perm-128", k: 8, load: Load::Over { transport: "roce-v2" } },
@@ -30,6 +31,10 @@ enum Load {
     Incast {
         bytes: u64,
     },
+    Ring {
+        ranks: u32,
+        bytes: u64,
+    },
     DcqcnMix {
         micros: u32,
     },
@@ -37,6 +42,15 @@ enum Load {
     Over {
         transport: &'static str,
     },
+}
+
+fn pfc_alone(traffic: &str) -> String {
+    let [resume_at, pause_at] = [RESUME_AT, PAUSE_AT].map(|packets| packets * PAYLOAD);
+    format!(
+        "congestion.algorithm = 'none'
+         pfc = {{ resume_at = '{resume_at}B', pause_at = '{pause_at}B' }}
+         traffic = [{{ {traffic} }}]"
+    )
 }
 
 impl Case {
@@ -54,7 +68,7 @@ impl Case {
                 (order.iter().copied().zip(order.iter().copied().cycle().skip(1)).collect(), bytes)
             }
             Load::Incast { bytes } => ((1..hosts).map(|sender| (sender, 0)).collect(), bytes),
-            Load::DcqcnMix { .. } | Load::Over { .. } => return None,
+            Load::DcqcnMix { .. } | Load::Over { .. } | Load::Ring { .. } => return None,
         };
         let flows = (1..).zip(&pairs).map(|(id, (from, to))| format!("{from}->{to} id {id} start 0 size {bytes}\n"));
         Some(format!("Nodes {hosts}\nConnections {}\n{}", pairs.len(), flows.collect::<String>()))
@@ -85,13 +99,12 @@ impl Case {
                 Load::Over { transport } => {
                     format!("transport = '{transport}'\ntraffic = [{{ pattern = 'permutation', size = '16MB' }}]")
                 }
-                Load::Permutation { .. } | Load::Incast { .. } => format!(
-                    "congestion.algorithm = 'none'
-                     pfc = {{ resume_at = '{}B', pause_at = '{}B' }}
-                     traffic = [{{ pattern = 'file', path = '{MATRIX_FILE}' }}]",
-                    RESUME_AT * PAYLOAD,
-                    PAUSE_AT * PAYLOAD
-                ),
+                Load::Ring { ranks, bytes } => {
+                    pfc_alone(&format!("pattern = 'all-reduce', ranks = {ranks}, size = '{bytes}B'"))
+                }
+                Load::Permutation { .. } | Load::Incast { .. } => {
+                    pfc_alone(&format!("pattern = 'file', path = '{MATRIX_FILE}'"))
+                }
             }
     }
 

@@ -3,6 +3,7 @@
 mod bad_input;
 mod calibrate;
 mod check;
+mod collectives;
 mod command_line;
 mod compare;
 mod congestion;

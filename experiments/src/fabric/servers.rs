@@ -18,7 +18,12 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub(super) fn resolve(scenario: &mut Scenario, wiring: &Wiring, assumed: &mut Vec<FigureUsed>, findings: &mut Vec<Finding>) -> Result<Servers> {
+    pub(super) fn resolve(
+        scenario: &mut Scenario,
+        wiring: &Wiring,
+        assumed: &mut Vec<FigureUsed>,
+        findings: &mut Vec<Finding>,
+    ) -> Result<Servers> {
         let topology = scenario.topology.as_ref();
         let hosts_each = topology.and_then(|keys| keys.hosts_per_server).map_or(1, |count| count.0 as u32);
         let on_rails = topology.is_some_and(|keys| keys.kind == Some(TopologyKind::Rail));

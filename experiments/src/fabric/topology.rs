@@ -52,7 +52,10 @@ fn rail(keys: &mut Topology, owner: &str) -> Result<Wiring> {
     let rails = keys.hosts_per_server.get_or_insert(Whole(8)).0 as u32;
     let per_leaf = keys.servers_per_leaf.get_or_insert(servers).0 as u32;
     let (spines, links) = if per_leaf < servers.0 as u32 || keys.spines.is_some() || keys.links_per_spine.is_some() {
-        (required(&keys.spines, "spines", "4", "joining these leaves")?.0, keys.links_per_spine.get_or_insert(Whole(1)).0)
+        (
+            required(&keys.spines, "spines", "4", "joining these leaves")?.0,
+            keys.links_per_spine.get_or_insert(Whole(1)).0,
+        )
     } else {
         (0, 0)
     };

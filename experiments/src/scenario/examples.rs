@@ -23,7 +23,8 @@ pub const ALL: &[Example] = examples!(
     "two-node",
     "nvme-of",
     "nfs",
-    "cluster-db"
+    "cluster-db",
+    "ai-training"
 );
 
 impl Example {

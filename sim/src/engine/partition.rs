@@ -66,7 +66,8 @@ impl Partition {
         let cut_delays = world.nodes.iter().zip(&shard_of).flat_map(|(node, shard)| {
             node.ports.iter().filter(|port| shard_of[port.peer as usize] != *shard).map(|port| port.delay)
         });
-        let window = cut_delays.chain(world.interconnect.map(|inside| inside.delay)).fold(Calendar::MAX_WIDTH, Span::min);
+        let window =
+            cut_delays.chain(world.interconnect.map(|inside| inside.delay)).fold(Calendar::MAX_WIDTH, Span::min);
         Partition { thread_of: share_each_tier(&tiers, threads), shard_of, window }
     }
 

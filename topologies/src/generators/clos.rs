@@ -15,7 +15,8 @@ pub fn leaf_spine(leaves: u32, spines: u32, hosts_per_leaf: u32, links_per_spine
 
 /// Each group of `servers_per_leaf` servers has a leaf for each rail, which takes the same NIC of every one of them.
 pub fn rail(servers: u32, rails: u32, servers_per_leaf: u32, spines: u32, links_per_spine: u32) -> Result<Wiring> {
-    let [hosts, leaves] = [servers, servers.div_ceil(servers_per_leaf)].map(|count| u64::from(count) * u64::from(rails));
+    let [hosts, leaves] =
+        [servers, servers.div_ceil(servers_per_leaf)].map(|count| u64::from(count) * u64::from(rails));
     let uplinks = (leaves * u64::from(spines)).saturating_mul(links_per_spine.into());
     let mut wiring = nodes(hosts, &[("leaf", leaves), ("spine", spines.into())], hosts.saturating_add(uplinks))?;
     for host in 0..hosts as u32 {

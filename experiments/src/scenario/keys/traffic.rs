@@ -2,7 +2,7 @@
 
 use rdmasim_sim::transport::MAX_MESSAGE;
 
-use super::{CollectiveAlgorithm, Placement, Transport};
+use super::{CollectiveAlgorithm, Placement, SizeList, Transport};
 use crate::scenario::Selection;
 use crate::scenario::section::section;
 use crate::scenario::values::*;
@@ -47,7 +47,7 @@ section! {
         size: Bytes<1, LARGEST_FLOW>,
         /// For `poisson` and `storage`: a file with a distribution of sizes, in place of `size` or `block_size`. For a
         /// collective: sizes to run in turn, or a range such as `1MiB..1GiB`, which doubles.
-        sizes: Either<Text, List<Text>>,
+        sizes: SizeList,
         /// For `poisson`: each sender's offered payload, as a share of its link or as a rate.
         load: Either<Number<100>, BitRate<1>>,
         /// With `load`, `iops` or `rate`: how many flows arrive together. The load stays the same. Default: 1.

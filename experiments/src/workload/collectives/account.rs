@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::sizes::Line;
 use super::{Job, USUAL_STEP_COST};
-use crate::finding::Finding;
-use crate::results::{Account, OwnTable, Portion, Status, counted};
+use crate::finding::{Finding, Severity};
+use crate::results::{Account, Outcome, OwnTable, Portion, Status, counted};
 
 /// A line that misses its check by more than this draws a warning.
 const DOUBTFUL_ERROR: f64 = 0.05;
@@ -50,8 +50,7 @@ impl Job {
         let times: Vec<f64> = counted.map(|(_, result)| result.age.micros()).collect();
         let slowest = completed().map(|(_, result)| result.age).max()?;
         // As for flows, only what the end of the run cut short while it was still young is left out.
-        let cut_short = portion.run.observations.outcome == rdmasim_sim::Outcome::TimeLimit
-            || portion.run.observations.outcome == rdmasim_sim::Outcome::Interrupted;
+        let cut_short = matches!(portion.run.outcome(), Outcome::TimeLimit | Outcome::Interrupted);
         let lost = own().any(|(_, result)| match result.status {
             Status::Completed => false,
             Status::Failed => true,
@@ -64,6 +63,8 @@ impl Job {
     fn extrapolate(&self, name: &str, rows: &[Row], anchors: [u64; 3]) -> (Option<Line>, Option<Finding>) {
         let point = |size| rows.iter().find(|row| row.bytes == size)?.time_us.map(|time| (size as f64, time));
         let [Some(check), Some(low), Some(high)] = anchors.map(point) else { return (None, None) };
+        // Even its quarter should keep the busiest wire at work for longer than the smallest size took.
+        let larger = 5.0 * check.1 / self.load.least_time;
         let line = Line::fit([check, low, high], self.load.least_time);
         let [check, low, high] = anchors.map(|size| SIZE.round(size as f64));
         let doubt = match &line {
@@ -72,17 +73,24 @@ impl Job {
                  so these sizes say nothing of large ones"
             )),
             Some(line) => (line.error.abs() > DOUBTFUL_ERROR).then(|| {
-                format!("The line that extrapolates `{name}` misses the simulated {check} by {:+.1}%", line.error * 100.0)
+                format!(
+                    "The line that extrapolates `{name}` misses the simulated {check} by {:+.1}%",
+                    line.error * 100.0
+                )
             }),
         };
-        (line, doubt.map(|doubt| Finding::warning("extrapolation-unsure", doubt + ". Raise `extrapolate_above`.")))
+        let fix = format!(". Raise `extrapolate_above`: try {}.", SIZE.round(larger.max(2.0 * anchors[2] as f64)));
+        (line, doubt.map(|doubt| Finding::warning("extrapolation-unsure", doubt + &fix)))
     }
 
     fn headline(&self, name: &str, row: &Row, error: Option<f64>) -> String {
         let (size, ranks) = (SIZE.round(row.bytes as f64), counted(self.ranks().into(), "rank"));
         let what = format!("`{name}`, {size} of {} {} on {ranks},", self.algorithm.word(), self.pattern.word());
         let (Some(time), Some(busbw), Some(step)) = (row.time_us, row.busbw_gbytes_per_s, row.step_time_us) else {
-            return format!("{what} {}.", if row.extrapolated { "could not be extrapolated" } else { "did not complete" });
+            return format!(
+                "{what} {}.",
+                if row.extrapolated { "could not be extrapolated" } else { "did not complete" }
+            );
         };
         let [time, busbw] = [TIME.round(time * 1e6), three_figures(busbw)];
         let mut sentence = format!("{what} takes {time}: a bus bandwidth of {busbw} GB/s");
@@ -110,7 +118,11 @@ fn failure(portion: &Portion) -> Option<String> {
     let cause = match lossiest {
         _ if !run.world.connection(ends[0]).connected => "could not be set up".into(),
         Some((drops @ 1.., node, port)) => {
-            format!("gave up after {timeouts}, with {} lost at {}", counted(drops, "frame"), fabric.port_name(node, port))
+            format!(
+                "gave up after {timeouts}, with {} lost at {}",
+                counted(drops, "frame"),
+                fabric.port_name(node, port)
+            )
         }
         _ => format!("gave up after {timeouts} with no answer"),
     };
@@ -148,7 +160,7 @@ pub(super) fn account(job: &Job, portion: &Portion) -> Account {
     account.findings.extend(failure.map(|failure| Finding::error("job-failed", failure)).into_iter().chain(doubt));
     if job.script.step_cost.0 == USUAL_STEP_COST {
         let message = format!("`{name}` rests on an assumed step_cost of 1us, and collectives are unvalidated.");
-        account.findings.push(Finding { severity: crate::finding::Severity::Info, ..Finding::warning("step-cost", message) });
+        account.findings.push(Finding { severity: Severity::Info, ..Finding::warning("step-cost", message) });
     }
     let across_rails = portion.run.design.fabric.servers.on_rails.then(|| job.load.across_rails / job.load.fabric);
     let whole = json!({

@@ -44,7 +44,8 @@ pub(super) fn join(
     site: &mut Site,
 ) -> Result<(Vec<Links>, Load)> {
     let servers = &context.fabric.servers;
-    let apart = |one: u32, other: u32| servers.server_of(hosts[one as usize]) != servers.server_of(hosts[other as usize]);
+    let apart =
+        |one: u32, other: u32| servers.server_of(hosts[one as usize]) != servers.server_of(hosts[other as usize]);
     let joined = |one, other| reaches(&context.fabric.wiring, &context.world.routes, one, other);
     let width = |one: u32, other: u32| if apart(one, other) { widths.queue_pairs } else { 1 };
     let (mut ranks, mut inlets, mut needed) = (Vec::new(), HashMap::new(), 0);

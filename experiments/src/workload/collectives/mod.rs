@@ -113,7 +113,8 @@ fn check_algorithm(pattern: Pattern, kind: Kind, algorithm: Algorithm, ranks: &R
         return Err(error.fix(format!("use {}", known.join(" or "))).key("algorithm"));
     }
     if algorithm == Algorithm::HalvingDoubling && !count.is_power_of_two() {
-        let error = InputError::new(format!("halving-doubling needs a power of two of ranks, and this job has {count}"));
+        let error =
+            InputError::new(format!("halving-doubling needs a power of two of ranks, and this job has {count}"));
         let fix = format!("add ranks = {}, or use algorithm = \"ring\"", 1 << count.ilog2());
         return Err(error.fix(fix).key("algorithm"));
     }

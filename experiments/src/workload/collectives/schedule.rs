@@ -85,7 +85,12 @@ pub(super) fn lanes(kind: Kind, algorithm: Algorithm, servers: &[Range<u32>]) ->
         Algorithm::HalvingDoubling => {
             for (rank, own) in (0..).zip(&mut lanes) {
                 let peers: Vec<u32> = (0..ranks.ilog2()).map(|level| rank ^ 1 << level).collect();
-                own.push(Lane { channel: 0, sources: peers.clone(), sinks: peers, shape: Shape::Halving { rank, phases } });
+                own.push(Lane {
+                    channel: 0,
+                    sources: peers.clone(),
+                    sinks: peers,
+                    shape: Shape::Halving { rank, phases },
+                });
             }
         }
         Algorithm::Direct => {

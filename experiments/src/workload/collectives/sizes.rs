@@ -4,11 +4,11 @@ use rdmasim_topologies::quantity::SIZE;
 
 use super::Kind;
 use crate::scenario::keys::{Traffic, required};
-use crate::scenario::values::{Bytes, Either, KeyValue, LARGEST_FLOW, List, Text};
+use crate::scenario::values::{Bytes, KeyValue, LARGEST_FLOW, List, Text};
 use crate::{AtKey, InputError, Result};
 
 const MOST_SIZES: usize = 200;
-/// A line may be this much steeper than the wires allow, for the noise of two measurements.
+/// A slope down to this share of the least that the wires allow is taken for noise, and raised to it.
 const SLOPE_TOLERANCE: f64 = 0.98;
 
 /// All in bytes, and ascending.
@@ -33,20 +33,17 @@ fn expand(item: &str) -> Result<Vec<u64>> {
 
 impl Sizes {
     pub fn read(keys: &Traffic, kind: Kind, ranks: u32) -> Result<Sizes> {
-        let listed = |items: &[Text]| items.iter().map(|item| expand(&item.0)).collect::<Result<Vec<_>>>();
+        let listed = |items: List<Text>| items.0.iter().map(|item| expand(&item.0)).collect::<Result<Vec<_>>>();
         let (key, asked) = match &keys.sizes {
             None => ("size", vec![required(&keys.size, "size", "\"64MB\"", "a collective")?.0]),
             Some(_) if keys.size.is_some() => {
                 return Err(InputError::new("`size` and `sizes` say the same thing").fix("keep one").key("sizes"));
             }
-            Some(Either::First(text)) => {
-                ("sizes", List::read(&text.write()).and_then(|items| listed(&items.0)).at("sizes")?.concat())
-            }
-            Some(Either::Second(items)) => ("sizes", listed(&items.0).at("sizes")?.concat()),
+            Some(list) => ("sizes", List::read(&list.write()).and_then(listed).at("sizes")?.concat()),
         };
-        if !(1..=MOST_SIZES).contains(&asked.len()) {
+        if asked.len() > MOST_SIZES {
             let error = InputError::new(format!("this names {} sizes", asked.len()));
-            return Err(error.fix(format!("name from 1 to {MOST_SIZES}")).key(key));
+            return Err(error.fix(format!("name {MOST_SIZES} at most")).key(key));
         }
         let grain = if kind.has_shares() { u64::from(ranks) } else { 1 };
         let in_shares = |size: u64| match size / grain {

@@ -27,7 +27,8 @@ fn execute(lanes: &[Vec<Lane>], data: &mut [Vec<u64>], merge: impl Fn(u64, u64) 
             while let Some(step) = cursor.peek(lane, size, CHUNK) {
                 match step {
                     Step::Send { sink, bytes } => {
-                        let (link, values) = ([lane.channel, *rank, lane.sinks[sink]], bytes.clone().map(|at| own[at as usize]));
+                        let (link, values) =
+                            ([lane.channel, *rank, lane.sinks[sink]], bytes.clone().map(|at| own[at as usize]));
                         *sent.entry(link).or_default() += bytes.end - bytes.start;
                         links.entry(link).or_default().push_back((bytes, values.collect()));
                     }
@@ -84,8 +85,20 @@ fn check(kind: Kind, algorithm: Algorithm, sizes: &[u32], size: usize) -> HashMa
 
 #[test]
 fn every_rank_ends_with_the_right_data_and_the_bytes_match_the_closed_forms() {
-    let layouts: [&[u32]; 12] =
-        [&[1; 2], &[1; 3], &[1; 7], &[1; 8], &[1; 13], &[4], &[2; 3], &[4; 2], &[4; 3], &[2; 8], &[3, 1, 4], &[3, 2, 3]];
+    let layouts: [&[u32]; 12] = [
+        &[1; 2],
+        &[1; 3],
+        &[1; 7],
+        &[1; 8],
+        &[1; 13],
+        &[4],
+        &[2; 3],
+        &[4; 2],
+        &[4; 3],
+        &[2; 8],
+        &[3, 1, 4],
+        &[3, 2, 3],
+    ];
     for (kind, sizes) in KINDS.into_iter().flat_map(|kind| layouts.map(|sizes| (kind, sizes))) {
         let ranks: u32 = sizes.iter().sum();
         for &algorithm in kind.algorithms() {
@@ -97,7 +110,9 @@ fn every_rank_ends_with_the_right_data_and_the_bytes_match_the_closed_forms() {
             let passes = if kind == Kind::AllReduce { 2 } else { 1 };
             assert_eq!(sent.values().sum::<u64>(), u64::from(passes * (ranks - 1) * size), "{kind:?} {algorithm:?}");
             for (rank, own) in (0..).zip(lanes(kind, algorithm, &servers(sizes))) {
-                for (lane, (index, sink)) in own.iter().flat_map(|lane| lane.sinks.iter().enumerate().map(move |sink| (lane, sink))) {
+                for (lane, (index, sink)) in
+                    own.iter().flat_map(|lane| lane.sinks.iter().enumerate().map(move |sink| (lane, sink)))
+                {
                     assert_eq!(sent[&[lane.channel, rank, *sink]], (lane.load(index) * f64::from(size)).round() as u64);
                 }
             }

@@ -19,10 +19,7 @@ pub(super) fn generate(keys: &mut Traffic, context: &mut Context) -> Result<Vec<
     let burst = keys.burst.get_or_insert(Whole(1)).0;
     let sizes = match (keys.size, &mut keys.sizes) {
         (Some(size), None) => SizeDistribution::fixed(size.0),
-        (None, Some(Either::First(path))) => SizeDistribution::read(&*context.inputs.read(path).at("sizes")?)?,
-        (None, Some(Either::Second(_))) => {
-            return Err(InputError::new("poisson traffic takes no list of sizes").fix("name a file of them").key("sizes"));
-        }
+        (None, Some(path)) => SizeDistribution::read(&*context.inputs.read(&mut path.0).at("sizes")?)?,
         _ => {
             return Err(InputError::new("poisson traffic takes exactly one of `size` and `sizes`")
                 .fix("write size = \"100KB\""));

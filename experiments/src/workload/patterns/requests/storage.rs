@@ -78,7 +78,7 @@ pub(in crate::workload) fn install(
 fn block_sizes(keys: &mut Traffic, context: &mut Context) -> Result<SizeDistribution> {
     let sizes = match (keys.block_size, &mut keys.sizes) {
         (Some(size), None) => SizeDistribution::fixed(size.0),
-        (None, Some(path)) => SizeDistribution::read(&*context.inputs.read(path).at("sizes")?)?,
+        (None, Some(path)) => SizeDistribution::read(&*context.inputs.read(&mut path.0).at("sizes")?)?,
         _ => {
             return Err(InputError::new("storage takes exactly one of `block_size` and `sizes`")
                 .fix("write block_size = \"4KiB\""));
