@@ -155,14 +155,19 @@ fn sizes_run_apart_and_a_step_adds_its_compute() {
 
 #[test]
 fn a_host_that_fails_ends_its_job_with_the_cause() {
-    for transport in ["roce-v2", "iwarp"] {
+    let unplugged = "kind = 'link-down', between = ['h3', 's0']";
+    for (transport, fault, cause) in [
+        ("roce-v2", unplugged, "lost at"),
+        ("iwarp", unplugged, "lost at"),
+        ("roce-v2", "kind = 'pause-storm', host = 'h3'", "s0 to h3 held back"),
+    ] {
         let case = job(Case::star(6), "all-reduce", "sizes = ['6KB', '6MB', '60MB']")
-            .with("fault", "kind = 'loss', between = ['h3', 's0'], probability = 1, at = '300us'")
+            .with("fault", &format!("{fault}, at = '300us'"))
             .set(&format!("transport={transport}"));
         let summary = case.summary();
         assert_eq!((summary.outcome, summary.flows.completed, summary.flows.failed), (Outcome::Completed, 1, 1));
         assert!(has_finding(&summary, "job-failed") && field(&summary, "busbw_gbytes_per_s").is_null());
-        assert!(summary.verdict[1].contains("h3") && summary.verdict[1].contains("lost at"), "{:?}", summary.verdict);
+        assert!(summary.verdict[1].contains("h3") && summary.verdict[1].contains(cause), "{:?}", summary.verdict);
     }
 }
 
@@ -193,6 +198,18 @@ fn shards_change_no_event_of_a_collective() {
         let labels = Some((0..reference.1.len()).map(|node| node % shards).collect());
         assert!(run(Audit::Sharded { labels, threads }) == reference, "{threads} threads");
     }
+}
+
+#[test]
+fn candidates_may_lay_a_job_out_differently_and_may_not_resize_it() {
+    let sandbox = Sandbox::new();
+    let differs = |key: &str| {
+        let scenario = "topology = { kind = 'single-switch', hosts = 4 }
+                        traffic = [{ name = 'a', pattern = 'all-reduce', size = '100KB' }]";
+        sandbox.write("job.toml", format!("{scenario}\n[[candidate]]\nname = 'other'\nset.traffic.a.{key}"));
+        sandbox.ok("compare job.toml").contains("not offered the same traffic")
+    };
+    assert!(!differs("queue_pairs = 4") && !differs("algorithm = 'tree'") && differs("size = '200KB'"));
 }
 
 #[test]

@@ -81,8 +81,7 @@ impl Design {
 
     /// Tells how far a run has come, by its time limit or by its bytes, whichever is nearer its end.
     pub fn share_done(&self) -> impl Fn(Progress) -> f64 + use<> {
-        let bytes: f64 =
-            self.workload.flows.iter().map(|flow| flow.demand.bytes.map_or(f64::INFINITY, |b| b as f64)).sum();
+        let bytes = self.workload.payload();
         let limit = self.scenario.duration.map_or(f64::INFINITY, |duration| duration.0 as f64);
         move |at| (at.delivered_bytes as f64 / bytes).max(at.now.0 as f64 / limit)
     }

@@ -25,6 +25,10 @@ pub trait Generated: Send + Sync {
     fn kinds(&self) -> &'static [&'static str];
     /// A time that it will surely take, or `None` if it goes on to the end. It sets the grain of the plots.
     fn shortest_run(&self) -> Option<Span>;
+    /// The bytes that it will put through the fabric, if they are known beforehand.
+    fn payload(&self) -> Option<f64> {
+        None
+    }
     /// Hosts, and the share of the time for which it kept their disks at work.
     fn disk_loads(&self, _portion: &Portion) -> Vec<(u32, f64)> {
         Vec::new()

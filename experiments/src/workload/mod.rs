@@ -275,6 +275,18 @@ impl Workload {
         flow.transport != self.traffic[usize::from(flow.traffic)].transport
     }
 
+    fn flows_of(&self, traffic: u16) -> impl Iterator<Item = Demand> {
+        let [first, end] = [traffic, traffic + 1].map(|bound| self.flows.partition_point(|flow| flow.traffic < bound));
+        self.flows[first..end].iter().map(|flow| flow.demand)
+    }
+
+    /// In bytes; infinite if any of it streams.
+    pub fn payload(&self) -> f64 {
+        let listed = |traffic| self.flows_of(traffic).map(|flow| flow.bytes.map_or(f64::INFINITY, |b| b as f64)).sum();
+        let own = |plan: &TrafficPlan| plan.generated.as_ref()?.payload();
+        (0..).zip(&self.traffic).map(|(traffic, plan)| own(plan).unwrap_or_else(|| listed(traffic))).sum()
+    }
+
     pub fn is_generated(&self, flow: &Flow) -> bool {
         self.traffic[usize::from(flow.traffic)].generated.is_some()
     }

@@ -126,6 +126,10 @@ fn unequal_traffic(entrants: &[Entrant]) -> Option<Finding> {
             max_rate: None,
             connections: None,
             timeout: None,
+            algorithm: None,
+            placement: None,
+            queue_pairs: None,
+            chunk: None,
             ..keys
         };
         let generated = tables.filter(|(_, plan)| plan.generated.is_some());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::sizes::Line;
 use super::{Job, USUAL_STEP_COST};
 use crate::finding::{Finding, Severity};
-use crate::results::{Account, Outcome, OwnTable, Portion, Status, counted};
+use crate::results::{Account, Outcome, OwnTable, PortResult, Portion, Status, counted};
 
 /// A line that misses its check by more than this draws a warning.
 const DOUBTFUL_ERROR: f64 = 0.05;
@@ -112,19 +112,20 @@ fn failure(portion: &Portion) -> Option<String> {
     let (flow, result) = portion.iter().find(|(_, result)| result.status == Status::Failed)?;
     let (run, fabric) = (portion.run, &portion.run.design.fabric);
     let ends = run.design.endpoints(flow.connection);
-    let ports = ends.into_iter().flat_map(|end| run.world.path(end));
-    let lossiest = ports.map(|(node, port)| (run.port(node, port).totals.link.drops, node, port)).max();
-    let timeouts = counted(run.observations.endpoints[ends[0] as usize].timeouts.into(), "timeout");
-    let cause = match lossiest {
+    let ports = || ends.into_iter().flat_map(|end| run.world.path(end)).map(|(node, port)| run.port(node, port));
+    let name = |port: PortResult| fabric.port_name(port.node, port.port);
+    let stopped =
+        ports().max_by_key(|port| port.totals.link.paused).filter(|port| port.totals.link.paused * 2 > result.age);
+    let lossiest = ports().max_by_key(|port| port.totals.link.drops).filter(|port| port.totals.link.drops > 0);
+    let gave_up =
+        format!("gave up after {}", counted(run.observations.endpoints[ends[0] as usize].timeouts.into(), "timeout"));
+    let cause = match (stopped, lossiest) {
         _ if !run.world.connection(ends[0]).connected => "could not be set up".into(),
-        Some((drops @ 1.., node, port)) => {
-            format!(
-                "gave up after {timeouts}, with {} lost at {}",
-                counted(drops, "frame"),
-                fabric.port_name(node, port)
-            )
+        (Some(port), _) => format!("{gave_up}, with {} held back for most of that time", name(port)),
+        (_, Some(port)) => {
+            format!("{gave_up}, with {} lost at {}", counted(port.totals.link.drops, "frame"), name(port))
         }
-        _ => format!("gave up after {timeouts} with no answer"),
+        _ => format!("{gave_up} with no answer"),
     };
     let [from, to] = [flow.demand.source, flow.demand.destination].map(|host| fabric.wiring.name(host));
     let time = TIME.round((flow.demand.start + result.age).0 as f64);

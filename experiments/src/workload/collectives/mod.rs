@@ -201,6 +201,10 @@ impl Generated for Job {
         &["collective"]
     }
 
+    fn payload(&self) -> Option<f64> {
+        Some(self.script.bytes() * self.load.fabric)
+    }
+
     fn shortest_run(&self) -> Option<Span> {
         let script = &self.script;
         let computing = script.start.0 as f64 + script.compute.0 as f64 * script.operations() as f64;
