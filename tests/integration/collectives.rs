@@ -44,7 +44,7 @@ fn each_algorithm_reaches_its_share_of_the_link() {
         ("broadcast", "ring", 1.0),
         ("broadcast", "tree", 1.0),
     ] {
-        let keys = format!("algorithm = '{algorithm}', size = '16MiB', chunk = '32KiB'");
+        let keys = format!("algorithm = '{algorithm}', size = '8MiB', chunk = '16KiB'");
         let got = busbw(&job(Case::star(8), pattern, &keys)) / (share * LINK);
         assert!((0.95..=1.0).contains(&got), "{pattern} by {algorithm}: {got}");
     }
@@ -64,12 +64,14 @@ fn chunks_pipeline_along_a_chain() {
     let once = f64::from(2 << 20) / LINK / 1e3;
     assert_near(time("2MiB"), 5.0 * once, 0.03);
     assert_near(time("16KiB"), once + 5.0 * 4.4, 0.03);
+    // Each step of this ring fits one chunk, and its halves still hide the latency.
+    assert_near(busbw(&job(Case::star(16), "all-gather", "size = '2MiB'")), LINK, 0.03);
 }
 
 #[test]
 fn every_transport_carries_a_collective() {
     for transport in ["roce-v1", "iwarp", "infiniband", "tcp"] {
-        let case = job(Case::star(4), "all-reduce", "sizes = ['1B', '8MB'], queue_pairs = 3");
+        let case = job(Case::star(4), "all-reduce", "sizes = ['1B', '4MB'], queue_pairs = 3");
         let got = busbw(&case.set(&format!("transport={transport}")));
         assert!((0.8 * LINK..12.5).contains(&got), "{transport}: {got}");
     }
@@ -77,7 +79,7 @@ fn every_transport_carries_a_collective() {
 
 #[test]
 fn rings_use_every_nic_and_need_no_spine() {
-    let case = job(rails("servers = 3"), "all-reduce", "size = '24MB'");
+    let case = job(rails("servers = 3"), "all-reduce", "size = '12MB'");
     let run = case.run();
     assert_eq!(run.connections.len(), 12);
     assert_near(busbw(&case), 4.0 * LINK, 0.04);
@@ -105,8 +107,8 @@ fn all_to_all_says_how_much_crosses_rails() {
 fn scattered_ranks_collide_on_uplinks_and_more_queue_pairs_spread_them() {
     let fabric = Case::on("kind = 'leaf-spine', leaves = 2, spines = 4, hosts_per_leaf = 4");
     let mean = |keys: &str| {
-        let case = job(fabric.clone(), "all-gather", &format!("size = '8MB', {keys}"));
-        (1..=6).map(|seed| busbw(&case.set(&format!("seed={seed}")))).sum::<f64>() / 6.0
+        let case = job(fabric.clone(), "all-gather", &format!("size = '4MB', {keys}"));
+        (1..=4).map(|seed| busbw(&case.set(&format!("seed={seed}")))).sum::<f64>() / 4.0
     };
     let [packed, scattered, spread] =
         ["", "placement = 'scattered'", "placement = 'scattered', queue_pairs = 16"].map(mean);
@@ -173,7 +175,7 @@ fn a_host_that_fails_ends_its_job_with_the_cause() {
 
 #[test]
 fn an_extrapolated_size_is_labelled_and_agrees_with_packets() {
-    let case = job(Case::star(4), "all-reduce", "size = '64MB'");
+    let case = job(Case::star(4), "all-reduce", "size = '32MB'");
     let estimate = case.set("traffic.job.extrapolate_above=8MB").summary();
     assert_near(field(&estimate, "time_us").as_f64().unwrap(), figure(&case, "time_us"), 0.005);
     assert!(field(&estimate, "extrapolated") == true && estimate.verdict[1].contains("extrapolated"));

@@ -3,6 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+/// A ring's block goes in two halves or more, so that one travels while the other is sent, but in none below this.
+const SMALLEST_HALF: u64 = 32 << 10;
+
 /// Takes each chunk of `bytes` from every source in `from`, and then sends it to every sink in `to`.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Stage {
@@ -117,6 +120,7 @@ pub(super) struct Cursor {
     next_stage: u32,
     /// What is left of the stage.
     stage: Stage,
+    chunk: u64,
     /// Steps taken with its first chunk.
     taken: usize,
 }
@@ -126,10 +130,12 @@ impl Cursor {
     pub fn peek(&mut self, lane: &Lane, size: u64, chunk: u64) -> Option<Step> {
         loop {
             let Stage { bytes, from, to } = &mut self.stage;
-            let first = bytes.start..bytes.end.min(bytes.start + chunk);
+            let first = bytes.start..bytes.end.min(bytes.start + self.chunk);
             if first.is_empty() {
                 self.stage = lane.stage(self.next_stage, size)?;
                 self.next_stage += 1;
+                let half = (self.stage.bytes.end - self.stage.bytes.start).div_ceil(2).max(SMALLEST_HALF);
+                self.chunk = if matches!(lane.shape, Shape::Ring { .. }) { chunk.min(half) } else { chunk };
             } else if let Some(source) = from.clone().nth(self.taken) {
                 return Some(Step::Receive { source, bytes: first });
             } else if let Some(sink) = to.clone().nth(self.taken - from.len()) {
