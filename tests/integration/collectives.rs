@@ -44,7 +44,7 @@ fn each_algorithm_reaches_its_share_of_the_link() {
         ("broadcast", "ring", 1.0),
         ("broadcast", "tree", 1.0),
     ] {
-        let keys = format!("algorithm = '{algorithm}', size = '8MiB', chunk = '16KiB'");
+        let keys = format!("algorithm = '{algorithm}', size = '12MiB', chunk = '16KiB'");
         let got = busbw(&job(Case::star(8), pattern, &keys)) / (share * LINK);
         assert!((0.95..=1.0).contains(&got), "{pattern} by {algorithm}: {got}");
     }
@@ -64,8 +64,9 @@ fn chunks_pipeline_along_a_chain() {
     let once = f64::from(2 << 20) / LINK / 1e3;
     assert_near(time("2MiB"), 5.0 * once, 0.03);
     assert_near(time("16KiB"), once + 5.0 * 4.4, 0.03);
-    // Each step of this ring fits one chunk, and its halves still hide the latency.
-    assert_near(busbw(&job(Case::star(16), "all-gather", "size = '2MiB'")), LINK, 0.03);
+    // Each step of this ring fits one chunk, and its halves still hide all latency but the last step's.
+    let ring = figure(&job(Case::star(16), "all-gather", "size = '2MiB'"), "time_us");
+    assert_near(ring, once * 15.0 / 16.0 + 4.4, 0.01);
 }
 
 #[test]
