@@ -101,6 +101,13 @@ fn new_folder(title: &str) -> Result<PathBuf> {
     }
 }
 
+/// A name for a file or folder. The number keeps names apart that differ only in what a file system cannot hold.
+pub fn numbered(index: usize, title: &str) -> String {
+    let words: Vec<&str> = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let name: String = format!("{}-{}", index + 1, words.join("-")).to_lowercase().chars().take(48).collect();
+    name.trim_end_matches('-').into()
+}
+
 /// A user's text as a CSV cell that a spreadsheet will not run as a formula.
 pub fn inert(text: &str) -> String {
     if text.starts_with(['=', '+', '-', '@', '\t']) { format!("'{text}") } else { text.to_owned() }

@@ -18,6 +18,7 @@ mod catalog;
 mod check;
 mod compare;
 mod completions;
+mod design;
 mod examples;
 mod headroom;
 mod import;
@@ -50,6 +51,7 @@ commands! {
     Compare in compare,
     Check in check,
     Headroom in headroom,
+    Design in design,
     Perftest in perftest,
     Latency in latency,
     Calibrate in calibrate,

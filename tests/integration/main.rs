@@ -7,6 +7,7 @@ mod collectives;
 mod command_line;
 mod compare;
 mod congestion;
+mod design;
 mod faults;
 mod headroom;
 mod hosts;

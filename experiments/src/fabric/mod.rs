@@ -27,6 +27,7 @@ mod transports;
 pub use faults::ActiveFault;
 pub use layers::Layers;
 pub use parts::FigureUsed;
+pub(crate) use parts::read_part;
 pub use phy::{DelayTerm, LinkModel};
 pub(crate) use ports::{classifier, figure};
 pub use routes::RoutingRules;

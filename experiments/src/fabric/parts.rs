@@ -47,7 +47,7 @@ pub(super) struct LoadedPart {
 }
 
 /// `name` is a catalog name or a path, and is rewritten to the form that a saved scenario needs.
-pub(super) fn read_part(kind: PartKind, name: &mut Text, inputs: &mut Inputs) -> Result<(Part, Arc<TextFile>)> {
+pub(crate) fn read_part(kind: PartKind, name: &mut Text, inputs: &mut Inputs) -> Result<(Part, Arc<TextFile>)> {
     read_part_within(kind, name, inputs, 0)
 }
 

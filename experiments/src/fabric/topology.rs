@@ -30,11 +30,31 @@ pub(super) fn wire(keys: &mut Topology) -> Result<Wiring> {
             generators::ring(count(&keys.switches, "switches")?, keys.hosts_per_switch.get_or_insert(Whole(1)).0 as u32)
         }
         TopologyKind::LeafSpine => {
-            only(keys, &["leaves", "spines", "hosts_per_leaf", "links_per_spine"])?;
+            only(keys, &["hosts", "leaves", "spines", "hosts_per_leaf", "links_per_spine"])?;
             let [leaves, spines, hosts] =
                 [(&keys.leaves, "leaves"), (&keys.spines, "spines"), (&keys.hosts_per_leaf, "hosts_per_leaf")]
                     .map(|(value, key)| required(value, key, "4", owner).map(|count| count.0 as u32));
-            generators::leaf_spine(leaves?, spines?, hosts?, keys.links_per_spine.get_or_insert(Whole(1)).0 as u32)
+            let in_all = keys.hosts.as_ref().map(|_| count(&keys.hosts, "hosts")).transpose()?;
+            generators::leaf_spine(
+                leaves?,
+                spines?,
+                hosts?,
+                keys.links_per_spine.get_or_insert(Whole(1)).0 as u32,
+                in_all,
+            )
+        }
+        TopologyKind::ThreeTier => {
+            only(keys, &["hosts", "hosts_per_leaf", "leaves_per_pod", "spines", "cores_per_spine", "links_per_core"])?;
+            let counts = [
+                (&keys.hosts_per_leaf, "hosts_per_leaf"),
+                (&keys.leaves_per_pod, "leaves_per_pod"),
+                (&keys.spines, "spines"),
+                (&keys.cores_per_spine, "cores_per_spine"),
+            ];
+            let [hosts_per_leaf, leaves_per_pod, spines, cores] =
+                counts.map(|(value, key)| required(value, key, "4", owner).map(|count| count.0 as u32));
+            let (hosts, links) = (count(&keys.hosts, "hosts")?, keys.links_per_core.get_or_insert(Whole(1)).0 as u32);
+            generators::three_tier(hosts, hosts_per_leaf?, leaves_per_pod?, spines?, cores?, links)
         }
         TopologyKind::Rail => {
             only(keys, &["servers", "servers_per_leaf", "spines", "links_per_spine"]).and_then(|()| rail(keys, owner))

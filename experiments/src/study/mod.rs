@@ -4,6 +4,7 @@ pub mod calibrate;
 pub mod check;
 pub mod compare;
 pub mod headroom;
+pub mod design;
 pub mod import;
 pub mod inspect;
 pub mod latency;

@@ -3,7 +3,7 @@
 mod clos;
 mod flat;
 
-pub use clos::{fat_tree, leaf_spine, rail};
+pub use clos::{fat_tree, leaf_spine, rail, three_tier};
 pub use flat::{mesh, ring, single_switch};
 
 use crate::{Result, Wiring};
@@ -27,7 +27,8 @@ fn each_shape_has_its_counts() {
     assert_eq!(counts(mesh(4)), (4, 0, 6));
     assert_eq!(counts(single_switch(9)), (9, 1, 9));
     assert_eq!(counts(ring(5, 2)), (10, 5, 15));
-    assert_eq!(counts(leaf_spine(4, 2, 8, 2)), (32, 6, 48));
+    assert_eq!(counts(leaf_spine(4, 2, 8, 2, None)), (32, 6, 48));
+    assert_eq!(counts(three_tier(17, 4, 3, 2, 1, 3)), (17, 11, 39));
     assert_eq!(counts(rail(64, 8, 16, 16, 1)), (512, 48, 1024));
     assert_eq!(counts(rail(3, 2, 2, 1, 1)), (6, 5, 10));
     assert_eq!(counts(fat_tree(16)), (1024, 320, 3072));

@@ -32,6 +32,8 @@ section! {
     Candidate {
         /// For results and `--set`. Default: `candidate`, `candidate-2` and so on.
         name: Text,
+        /// What it costs, in any one currency.
+        cost: Number<1_000_000_000_000_000>,
         /// Keys as `--set` takes them, such as `{ "switch.buffer" = "16MB" }`. An empty text removes a key.
         set: Changes,
     }

@@ -10,6 +10,7 @@ keywords!(TopologyKind {
     SingleSwitch = "single-switch",
     LeafSpine = "leaf-spine",
     FatTree = "fat-tree",
+    ThreeTier = "three-tier",
     Rail = "rail",
     Ring = "ring",
     Mesh = "mesh",
@@ -58,7 +59,8 @@ section! {
         /// `direct` is two hosts on one cable, and `mesh` cables every host to every other. `rail` gives each
         /// NIC of a server a leaf of its own.
         kind: TopologyKind,
-        /// A count for `single-switch` and `mesh`; names for `custom`.
+        /// A count for `single-switch`, `mesh` and `three-tier`, and for a `leaf-spine` whose last leaf is not full; names
+        /// for `custom`.
         hosts: Nodes,
         /// A count for `ring`; names for `custom`.
         switches: Nodes,
@@ -66,12 +68,18 @@ section! {
         hosts_per_switch: Count,
         /// For `leaf-spine`.
         leaves: Count,
-        /// For `leaf-spine` and `rail`. Without them, rails are not joined.
+        /// For `leaf-spine`, `rail`, and each pod of a `three-tier`. Without them, rails are not joined.
         spines: Count,
-        /// For `leaf-spine`.
+        /// For `leaf-spine` and `three-tier`.
         hosts_per_leaf: Count,
         /// For `leaf-spine` and `rail`: parallel links from each leaf to each spine. Default: 1.
         links_per_spine: Whole<1, 1024>,
+        /// For `three-tier`.
+        leaves_per_pod: Count,
+        /// For `three-tier`: the cores that join the nth spine of every pod.
+        cores_per_spine: Count,
+        /// For `three-tier`: parallel links from a spine to each of its cores. Default: 1.
+        links_per_core: Whole<1, 1024>,
         /// For `rail`.
         servers: Count,
         /// For `rail`: the servers that share one set of leaves. Default: all.

@@ -13,13 +13,6 @@ use crate::{Result, report};
 
 const FILES: [&str; 5] = ["compare.json", "compare.csv", "report.html", "chart.svg", "goodput.svg"];
 
-/// The number keeps names apart that differ only in what a file system cannot hold.
-pub(super) fn name(index: usize, candidate: &str) -> String {
-    let words: Vec<&str> = candidate.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let name: String = format!("{}-{}", index + 1, words.join("-")).to_lowercase().chars().take(48).collect();
-    name.trim_end_matches('-').into()
-}
-
 fn is_foreign(path: &Path) -> bool {
     let earlier = TextFile::read(path).ok().and_then(|file| serde_json::from_str::<serde_json::Value>(&file.text).ok());
     path.exists() && !earlier.is_some_and(|earlier| earlier["format"].is_u64() && earlier["candidates"].is_array())
@@ -33,7 +26,7 @@ impl Contest {
         }
         let folder = claim_folder(out, &format!("{} compared", self.title), &FILES)?;
         for (index, entrant) in self.entrants.iter().enumerate() {
-            entrant.model.design.claim_folder(Some(&folder.join(name(index, &entrant.name))))?;
+            entrant.model.design.claim_folder(Some(&folder.join(crate::output::numbered(index, &entrant.name))))?;
         }
         Ok(folder)
     }

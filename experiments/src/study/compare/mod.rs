@@ -91,7 +91,7 @@ impl Contest {
             let share_done = model.design.share_done();
             let run = model.run(&Control { threads, stop, on_progress: &|at| tell(index, share_done(at).min(0.999)) });
             tell(index, 1.0);
-            let (summary, folder) = (run.summary(), folder::name(index, &name));
+            let (summary, folder) = (run.summary(), crate::output::numbered(index, &name));
             Candidate {
                 name,
                 transport: summary.transport.clone(),

@@ -1,0 +1,88 @@
+use std::path::PathBuf;
+
+use rdmasim_experiments::Result;
+use rdmasim_experiments::study::design::{Prices, Request, design};
+
+use super::Status;
+use crate::options::Printing;
+use crate::terminal::columns;
+
+/// Counts the switches and cables that join a number of hosts, and writes each design as a scenario
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many NICs to join
+    #[arg(long, value_name = "N")]
+    hosts: u64,
+    /// Each host's rate, such as 100Gbps or NDR
+    #[arg(long, value_name = "R")]
+    rate: String,
+    /// A catalog name or a profile; repeat it to compare several [default: the usual ones that have the rate]
+    #[arg(long, value_name = "MODEL")]
+    switch: Vec<String>,
+    /// A leaf's rate to its hosts over its rate to the spines, at most: 3 or 3:1
+    #[arg(long, value_name = "X", default_value = "1", value_parser = ratio)]
+    oversubscription: f64,
+    /// The rate between switches [default: each switch's fastest]
+    #[arg(long, value_name = "R")]
+    uplink_rate: Option<String>,
+    /// Adds rail designs, for servers with this many NICs
+    #[arg(long, value_name = "N")]
+    rails: Option<u64>,
+    /// Adds designs that split a switch's cages among several hosts
+    #[arg(long)]
+    breakout: bool,
+    /// The run from a host to its leaf, which decides between DAC and optics
+    #[arg(long, value_name = "L", default_value = "2m")]
+    host_length: String,
+    /// The run between switches
+    #[arg(long, value_name = "L", default_value = "30m")]
+    fabric_length: String,
+    /// Your price list: a CSV with the columns item and price, such as a bill.csv that you have filled in
+    #[arg(long, value_name = "FILE")]
+    prices: Option<PathBuf>,
+    /// The result folder [default: a new one under results/]
+    #[arg(long, value_name = "PATH")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    printing: Printing,
+}
+
+fn ratio(text: &str) -> std::result::Result<f64, &'static str> {
+    let (down, up) = text.split_once(':').unwrap_or((text, "1"));
+    down.trim().parse::<f64>().and_then(|down| Ok(down / up.trim().parse::<f64>()?)).map_err(|_| "write it as 3 or 3:1")
+}
+
+pub fn execute(args: Args) -> Result<Status> {
+    let designs = design(&Request {
+        hosts: args.hosts,
+        rate: Request::rate(&args.rate, "--rate")?,
+        uplink_rate: args.uplink_rate.map(|rate| Request::rate(&rate, "--uplink-rate")).transpose()?,
+        oversubscription: args.oversubscription,
+        switches: args.switch.clone(),
+        rails: args.rails,
+        breakout: args.breakout,
+        lengths: [
+            Request::length(&args.host_length, "--host-length")?,
+            Request::length(&args.fabric_length, "--fabric-length")?,
+        ],
+        prices: args.prices.as_deref().map(Prices::open).transpose()?,
+    })?;
+    let inputs: Vec<PathBuf> = args.switch.iter().map(PathBuf::from).chain(args.prices).collect();
+    let (folder, next) = designs.save(args.out.as_deref(), &inputs)?;
+    designs.impossible.iter().for_each(|why| args.printing.note(format_args!("note: {why}")));
+    for design in &designs.designs {
+        design.findings.iter().for_each(|finding| args.printing.note(format_args!("{}: {finding}", design.name)));
+    }
+    args.printing.answer(&designs, || {
+        let (verdict, table, report) =
+            (designs.verdict.join("\n"), columns(&designs.table(), 1), folder.join("report.html"));
+        let command = if designs.designs.len() > 1 { "compare" } else { "run" };
+        format!(
+            "{verdict}\n\n{table}\n{}\nReport: {}\nNext: rdmasim {command} {}\n",
+            designs.basis(),
+            report.display(),
+            next.display()
+        )
+    });
+    Ok(Status::Ran)
+}
