@@ -2,6 +2,7 @@
 
 mod calibration;
 mod cases;
+mod stall;
 
 use std::error::Error;
 use std::fs::{self, File};
@@ -14,6 +15,11 @@ use wait4::Wait4;
 use cases::{CASES, Case, MATRIX_FILE};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// Runs this many rounds, and prints them.
+type Table = fn(u16) -> Result<()>;
+
+const OWN_TABLES: [(&str, Table); 2] = [(calibration::NAME, calibration::table), (stall::NAME, stall::table)];
 
 #[derive(Parser)]
 struct Args {
@@ -101,15 +107,13 @@ fn table(args: Args) -> Result<()> {
     let htsim = args.htsim.or_else(|| std::env::var_os("HTSIM").filter(|path| !path.is_empty()).map(PathBuf::from));
     let htsim = htsim.map(std::path::absolute).transpose()?;
     let chosen: Vec<&Case> = CASES.iter().filter(|case| case.name.contains(&args.filter)).collect();
-    let calibrates = calibration::NAME.contains(&args.filter);
-    if calibrates {
-        calibration::table(args.rounds)?;
-    }
-    if chosen.is_empty() && calibrates {
+    let mut own_tables = OWN_TABLES.iter().filter(|(name, _)| name.contains(&args.filter));
+    own_tables.clone().try_for_each(|(_, table)| table(args.rounds))?;
+    if chosen.is_empty() && own_tables.next().is_some() {
         return Ok(());
     }
     if chosen.is_empty() {
-        let names: Vec<&str> = CASES.iter().map(|case| case.name).chain([calibration::NAME]).collect();
+        let names: Vec<&str> = CASES.iter().map(|case| case.name).chain(OWN_TABLES.map(|(name, _)| name)).collect();
         return Err(format!("no case matches `{}`; the cases are {}", args.filter, names.join(", ")).into());
     }
     println!("\n| Case | M hops | CPU s | M hops/s | Peak MiB | htsim CPU s | htsim MiB | Ratio |");

@@ -13,6 +13,8 @@ pub struct Faults {
     /// In order: when every node changes its routes, and to which of `tables`. `None` is those of the start.
     pub reroutes: Vec<(Time, Option<usize>)>,
     pub tables: Vec<Routes>,
+    /// In order: each time at which a fault of any kind starts or ends.
+    pub changes: Vec<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::engine::{Engine, Partition, Reference, Sharded};
 use crate::nic::{Host, Record};
 use crate::node::Node;
-use crate::probes::{Deadlock, EndpointTotals, Lookout, PortTotals, Sampler, Series};
+use crate::probes::{Blast, BlastMeter, Deadlock, EndpointTotals, Lookout, PortTotals, Recording, Sampler, Series};
 use crate::random::{Purpose, mix};
 use crate::setup::{Setup, World};
 use crate::units::{Span, Time};
@@ -39,6 +39,10 @@ pub struct Observations {
     /// For each node and port.
     pub ports: Vec<Vec<PortTotals>>,
     pub series: Series,
+    /// `None` if there is no fault.
+    pub blast: Option<Blast>,
+    /// For each port of [`World::tap`].
+    pub recordings: Vec<Recording>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -120,7 +124,7 @@ impl Limits {
     }
 }
 
-fn hosts<'a, 'w: 'a>(engine: &'a impl Engine<'w>, world: &World) -> impl Iterator<Item = &'a Host<'w>> {
+pub(crate) fn hosts<'a, 'w: 'a>(engine: &'a impl Engine<'w>, world: &World) -> impl Iterator<Item = &'a Host<'w>> {
     (0..world.host_count() as u32).filter_map(move |id| match engine.node(id) {
         Node::Host(host) => Some(host),
         _ => None,
@@ -132,6 +136,7 @@ fn drive<'w>(engine: &mut impl Engine<'w>, world: &'w World, limits: Limits, con
         (0..world.nodes.len() as u32).flat_map(|id| engine.node(id).first_events(world, id)).collect();
     first_events.into_iter().for_each(|event| engine.schedule(event));
     let mut sampler = Sampler::new(world, limits.first_bin);
+    let mut blast = BlastMeter::new(world, limits.warmup);
     let mut delivered_in_warmup = Vec::new();
     let (mut lookout, mut broken_deadlock) = (Lookout::default(), None);
     let (mut now, mut deadlock_check) = (Time::ZERO, Time::ZERO);
@@ -142,7 +147,8 @@ fn drive<'w>(engine: &mut impl Engine<'w>, world: &'w World, limits: Limits, con
             deadlock_check = now + (width * 8).min(DEADLOCK_CHECK_PERIOD).max(Span(width.0 / 16));
         }
         let warmup = if limits.warmup > now { limits.warmup } else { Time::NEVER };
-        now = engine.run_until(bin_end.min(deadlock_check).min(warmup).min(limits.end), control.stop);
+        let reading = blast.as_ref().map_or(Time::NEVER, BlastMeter::next_reading);
+        now = engine.run_until(bin_end.min(deadlock_check).min(warmup).min(reading).min(limits.end), control.stop);
         if now == warmup {
             sampler.end_warmup(engine, now);
             delivered_in_warmup =
@@ -173,10 +179,14 @@ fn drive<'w>(engine: &mut impl Engine<'w>, world: &'w World, limits: Limits, con
         if let Some(ending) = ending {
             break ending;
         }
+        if let Some(blast) = blast.as_mut().filter(|_| now == reading) {
+            blast.read(engine, now);
+        }
         sampler.series.coarsen_if_full();
         let delivered_bytes = sampler.series.delivered.iter().filter_map(|totals| totals.last()).sum();
         (control.on_progress)(Progress { now, delivered_bytes });
     };
+    let tapped = world.tap.iter().flat_map(|rules| &rules.ports);
     Observations {
         outcome,
         end,
@@ -184,6 +194,8 @@ fn drive<'w>(engine: &mut impl Engine<'w>, world: &'w World, limits: Limits, con
         records: hosts(engine, world).flat_map(Host::records).copied().collect(),
         endpoints: hosts(engine, world).flat_map(Host::endpoint_totals).collect(),
         delivered_in_warmup,
+        blast: blast.map(|blast| blast.finish(engine, now, end)),
+        recordings: tapped.map(|&(node, port)| engine.node(node).link(port).recording(now)).collect(),
         ports: sampler.totals(engine, now),
         series: sampler.series,
     }

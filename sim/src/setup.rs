@@ -5,6 +5,7 @@ use crate::faults::Faults;
 use crate::link::{LaneProfile, Loss, PauseTiming, WatchdogRules, Weights};
 use crate::nic::{Interconnect, NicProfile, Program};
 use crate::packet::{Marking, Packet};
+use crate::probes::TapRules;
 use crate::routes::{PathHash, Routes};
 use crate::switch::{BufferProfile, EgressLimit, IngressLimits, Red};
 use crate::transport::Reliability;
@@ -32,6 +33,7 @@ pub struct World {
     pub port_profiles: Vec<PortProfile>,
     pub routes: Routes,
     pub faults: Faults,
+    pub tap: Option<TapRules>,
     pub hash: PathHash,
     pub framing: Framing,
     /// If a server has several hosts.

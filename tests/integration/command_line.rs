@@ -25,7 +25,8 @@ fn every_example_runs() {
         // One with no traffic is a pair of hosts for perftest.
         if text.contains("[[traffic]]") {
             let summary = sandbox.json(&format!("run {name} --threads 1"));
-            assert!(summary["goodput_gbps"].as_f64().unwrap() > 0.0 && summary["flows"]["failed"] == 0, "{name}");
+            let is_sound = summary["flows"]["failed"] == 0 || text.contains("[[fault]]");
+            assert!(summary["goodput_gbps"].as_f64().unwrap() > 0.0 && is_sound, "{name}");
         } else {
             assert!(scenario.run().is_err_and(|error| error.to_string().contains("no flow to run")), "{name}");
         }

@@ -11,13 +11,13 @@ use rdmasim_sim::{Audit, audit};
 use crate::support::{Case, PAYLOAD_SHARE, assert_near};
 
 /// h0 jams at 1 ms. The bystander shares only the link between the switches with h0's peer.
-fn storm(keys: &str) -> Case {
+pub fn storm(keys: &str) -> Case {
     let case = Case::chain(&[2, 2]).pairs("peer", "h2", "h0", "").pairs("bystander", "h3", "h1", "");
     let case = case.with("fault", &format!("name = 'jam', kind = 'pause-storm', host = 'h0', at = '1ms', {keys}"));
     case.set("links.host.rate=10Gbps links.fabric.rate=40Gbps switch.buffer=1MB duration=40ms nic.ack_timeout=4ms")
 }
 
-const WATCHDOG: &str = "pfc.watchdog={detect='5ms',poll='5ms',restore='5ms',ports='host-facing'}";
+pub const WATCHDOG: &str = "pfc.watchdog={detect='5ms',poll='5ms',restore='5ms',ports='host-facing'}";
 
 fn two_spines() -> Case {
     Case::on("kind = 'leaf-spine', leaves = 2, spines = 2, hosts_per_leaf = 8")

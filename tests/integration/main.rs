@@ -1,7 +1,9 @@
 //! The whole product, from a scenario's text to its results. One file a topic.
 
 mod bad_input;
+mod blast;
 mod calibrate;
+mod capture;
 mod check;
 mod collectives;
 mod command_line;

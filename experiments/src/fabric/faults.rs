@@ -47,10 +47,12 @@ pub(super) fn apply(scenario: &mut Scenario, fabric: &mut Fabric, world: &mut Wo
                 _ => None,
             };
             fabric.findings.extend(idle.map(|why| Finding::not_applicable(&format!("The fault {}", fault.name), why)));
+            world.faults.changes.extend([fault.from, fault.until].into_iter().filter(|time| *time != Time::NEVER));
             fabric.faults.push(fault);
         }
     }
     world.faults.incidents.sort_by_key(|incident| incident.node);
+    world.faults.changes.sort_unstable();
     Ok(outages)
 }
 

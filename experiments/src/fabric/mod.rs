@@ -2,6 +2,7 @@
 
 mod bit_errors;
 mod buffers;
+mod capture;
 mod congestion;
 mod connection;
 mod faults;
@@ -94,6 +95,7 @@ impl Fabric {
             port_profiles: Vec::new(),
             routes,
             faults: Default::default(),
+            tap: None,
             hash,
             framing,
             interconnect: servers.interconnect,
@@ -150,6 +152,8 @@ impl Fabric {
         }
         let outages = faults::apply(scenario, &mut fabric, &mut world)?;
         routes::answer(&outages, routing, &fabric.wiring, &mut world).at("fault")?;
+        world.tap =
+            scenario.capture.as_mut().map(|keys| capture::rules(keys, &fabric.wiring)).transpose().at("capture")?;
         Ok((fabric, world))
     }
 

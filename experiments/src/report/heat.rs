@@ -2,6 +2,7 @@
 
 use plotters::style::text_anchor::HPos;
 
+use super::axis::Scale;
 use super::canvas::{Canvas, LINE_HEIGHT, Stroke, WIDTH, shortened, widest};
 use super::look::{FAINT, INK, MUTED, PAPER, SHADES, shade_of};
 use super::{Axis, Block};
@@ -17,6 +18,9 @@ pub struct HeatMap {
     /// The labels under the columns, from 0 to 1.
     labels: Vec<(f64, String)>,
     rows: Vec<(String, Vec<Option<f64>>)>,
+    /// If the columns lie along an axis.
+    scale: Option<Scale>,
+    marks: Vec<(String, f64)>,
 }
 
 impl HeatMap {
@@ -25,7 +29,15 @@ impl HeatMap {
         let count = columns.len().max(1) as f64;
         let edges = (0..=columns.len()).map(|edge| edge as f64 / count).collect();
         let labels = (0..).zip(columns).map(|(column, label)| ((f64::from(column) + 0.5) / count, label)).collect();
-        HeatMap { value, column_title: column_title.into(), edges, labels, rows: Vec::new() }
+        HeatMap {
+            value,
+            column_title: column_title.into(),
+            edges,
+            labels,
+            rows: Vec::new(),
+            scale: None,
+            marks: Vec::new(),
+        }
     }
 
     /// Its columns are the intervals between these edges on an axis.
@@ -33,7 +45,21 @@ impl HeatMap {
         let scale = axis.fit(edges.iter().copied(), false);
         let edges = edges.iter().map(|edge| scale.share(*edge)).collect();
         let labels = scale.ticks.iter().map(|(tick, label)| (scale.share(*tick), label.clone())).collect();
-        HeatMap { value, column_title: axis.title, edges, labels, rows: Vec::new() }
+        HeatMap {
+            value,
+            column_title: axis.title,
+            edges,
+            labels,
+            rows: Vec::new(),
+            scale: Some(scale),
+            marks: Vec::new(),
+        }
+    }
+
+    /// A labelled line up the map, at this place on the axis that it lies along.
+    pub fn mark(mut self, label: impl Into<String>, x: f64) -> HeatMap {
+        self.marks.extend(self.scale.as_ref().map(|scale| (shortened(&label.into(), LONGEST_LABEL), scale.share(x))));
+        self
     }
 
     /// A value for each column. A cell that has none is left blank.
@@ -48,7 +74,8 @@ impl HeatMap {
     pub fn figure(&self, caption: impl Into<String>) -> Block {
         let values = || self.rows.iter().flat_map(|row| &row.1).flatten().copied();
         let (scale, unit) = (self.value.fit(values(), true), self.value.unit);
-        let (left, right, top) = (widest(self.rows.iter().map(|row| &row.0)).max(20.0) + 12.0, WIDTH - 32.0, 48.0);
+        let (left, right) = (widest(self.rows.iter().map(|row| &row.0)).max(20.0) + 12.0, WIDTH - 32.0);
+        let top = 48.0 + LINE_HEIGHT * self.marks.len() as f64;
         let bottom = top + ROW_HEIGHT * self.rows.len() as f64;
         let across = |share: f64| left + share * (right - left);
         let width = self.edges.windows(2).map(|ends| across(ends[1]) - across(ends[0])).fold(WIDTH, f64::min);
@@ -80,6 +107,9 @@ impl HeatMap {
                         canvas.text_in(if shade < 3 { INK } else { PAPER }, &unit.write(value), ((from + to) / 2.0, y));
                     }
                 }
+            }
+            for (row, (label, share)) in (1..).zip(&self.marks) {
+                canvas.marked_line(label, (across(*share), top - LINE_HEIGHT * (f64::from(row) - 0.4)), bottom);
             }
             let needed = (widest(self.labels.iter().map(|label| &label.1)) + 12.0) * self.labels.len() as f64;
             for (share, label) in self.labels.iter().step_by(1 + (needed / (right - left)) as usize) {

@@ -4,14 +4,24 @@ use std::path::{Path, PathBuf};
 
 use rdmasim_topologies::text::TextFile;
 
+use super::capture::{PCAP_FILE, TRACE_FILE};
 use super::{Run, Summary, tables};
 use crate::output::{Batch, claim_folder, json, not_an_earlier_result};
 use crate::scenario::to_text;
 use crate::study::Design;
 use crate::{Result, report};
 
-const FILES: [&str; 7] =
-    ["summary.json", "flows.csv", "ports.csv", "series.csv", "scenario.toml", "report.html", "inputs"];
+const FILES: [&str; 9] = [
+    "summary.json",
+    "flows.csv",
+    "ports.csv",
+    "series.csv",
+    "scenario.toml",
+    "report.html",
+    "inputs",
+    TRACE_FILE,
+    PCAP_FILE,
+];
 
 /// Many tools write a file of this name.
 fn is_foreign_summary(path: &Path) -> bool {
@@ -43,6 +53,7 @@ impl Run {
         batch.add(folder.join("ports.csv"), |out| self.write_ports(out))?;
         batch.add(folder.join("series.csv"), |out| tables::write_series(&timeline, out))?;
         batch.add_text(folder.join("report.html"), &report::of_run(self, summary, &timeline))?;
+        self.add_capture(&mut batch, folder)?;
         batch.add_text(folder.join("summary.json"), &json(summary))?;
         batch.commit()
     }

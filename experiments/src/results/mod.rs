@@ -1,9 +1,12 @@
 //! What a run showed: per flow, per port, over time and in summary, and the folder that holds it.
 
 mod account;
+mod blast;
+mod capture;
 mod caveats;
 mod flows;
 mod folder;
+mod incident;
 mod ports;
 mod roots;
 mod statistics;
@@ -13,6 +16,7 @@ mod timeline;
 mod verdict;
 
 pub use account::{Account, OwnTable, Portion};
+pub use blast::{BlastRadius, HitHost};
 pub use flows::{FlowResult, Status};
 pub use ports::PortResult;
 pub use roots::{PauseRoot, PauseTree, RootCause};

@@ -122,6 +122,7 @@ pub struct Summary {
     pub drop_sites: Vec<Drops>,
     /// The worst first, and 20 at most.
     pub pause_roots: Vec<super::PauseRoot>,
+    pub blast_radius: super::BlastRadius,
     pub findings: Vec<Finding>,
     pub parts: Parts,
     pub assumed_figures: Vec<FigureUsed>,
@@ -196,6 +197,7 @@ impl Run {
                 drops: worst.totals.link.drops,
             },
             pause_roots: self.pause_roots(),
+            blast_radius: self.blast_radius(),
             drop_sites: self.drop_sites(),
             findings: design
                 .findings
@@ -205,6 +207,7 @@ impl Run {
                 .chain(self.late_findings())
                 .chain(self.timeout_notes())
                 .chain(self.context_note())
+                .chain(self.capture_note())
                 .collect(),
             parts: Parts::of(layers),
             assumed_figures: layers.assumed_figures(),

@@ -3,7 +3,7 @@
 use rdmasim_sim::probes::DropCause;
 use rdmasim_topologies::quantity::{RATE, SIZE, TIME, three_figures};
 
-use super::{Outcome, Parts, PortResult, Run, Summary};
+use super::{Outcome, Parts, PortResult, Run, Summary, incident};
 use crate::scenario::keys::Transport;
 
 /// A port that is busy for less than this share of the time is no bottleneck.
@@ -11,11 +11,15 @@ const BUSY: f64 = 0.85;
 /// Of those that patterns add. More would bury the rest.
 const MOST_OWN_SENTENCES: usize = 6;
 
+/// Such as `12,345`.
+pub(super) fn grouped(count: u64) -> String {
+    let digits = count.to_string();
+    digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+}
+
 /// Such as `1 flow` or `12,345 flows`.
 pub fn counted(count: u64, noun: &str) -> String {
-    let digits = count.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
 fn percent(share: f64) -> String {
@@ -51,6 +55,10 @@ pub(super) fn sentences(run: &Run, summary: &Summary, worst: PortResult) -> Vec<
     let mut sentences = vec![ending(run, summary)];
     sentences.extend(run.accounts.iter().flat_map(|account| &account.verdict).take(MOST_OWN_SENTENCES).cloned());
     sentences.push(reaction(summary, run.has_credits()));
+    sentences.splice(..0, incident::blast(run, summary));
+    let explanations =
+        [incident::passing_deadlock(run), incident::watchdog(run, summary), incident::root(run, summary)];
+    sentences.extend(explanations.into_iter().flatten());
     if summary.outcome != Outcome::Deadlock {
         sentences.push(format!("The worst port is {}: {}.", summary.worst_port.name, cause(run, worst)));
     }
@@ -70,10 +78,8 @@ fn ending(run: &Run, summary: &Summary) -> String {
     } else if streams == flows.total && flows.failed == 0 {
         format!("{total} still streaming")
     } else {
-        format!(
-            "of {total}, {} completed, {} failed and {} did not finish",
-            flows.completed, flows.failed, flows.unfinished
-        )
+        let [completed, failed, unfinished] = [flows.completed, flows.failed, flows.unfinished].map(grouped);
+        format!("of {total}, {completed} completed, {failed} failed and {unfinished} did not finish")
     };
     let goodput = RATE.round(summary.goodput_gbps * 1e9);
     match &run.observations.outcome {
@@ -83,11 +89,9 @@ fn ending(run: &Run, summary: &Summary) -> String {
         }
         rdmasim_sim::Outcome::Interrupted => format!("Interrupted at {time}: {fates}, at {goodput} in all."),
         rdmasim_sim::Outcome::Deadlock(deadlock) => {
-            let ports: Vec<_> =
-                deadlock.cycle.iter().map(|queue| run.design.fabric.port_name(queue.node, queue.port)).collect();
-            let cycle = match ports.len() {
+            let cycle = match deadlock.cycle.len() {
                 0 => "Nothing is left that could move them".into(),
-                _ => format!("These ports wait on each other for good: {}", ports.join(", ")),
+                _ => format!("These ports wait on each other for good: {}", incident::cycle(run, deadlock)),
             };
             format!("Deadlock by {time}: {fates}. {cycle}.")
         }

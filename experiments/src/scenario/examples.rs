@@ -24,7 +24,12 @@ pub const ALL: &[Example] = examples!(
     "nvme-of",
     "nfs",
     "cluster-db",
-    "ai-training"
+    "ai-training",
+    "pause-storm",
+    "slow-receiver",
+    "deadlock",
+    "long-link",
+    "pfc-off"
 );
 
 impl Example {

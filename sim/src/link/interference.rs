@@ -1,9 +1,9 @@
-//! What faults and the watchdog do to a link. A sound link tests one flag for all of it.
+//! What faults, the watchdog and a tap do to a link. A sound link tests one flag for all of it.
 
 use super::Link;
 use super::watchdog::Watchdog;
 use crate::packet::Packet;
-use crate::probes::DropCause;
+use crate::probes::{DropCause, Recording, TappedFrame};
 use crate::units::Time;
 
 impl Link {
@@ -18,20 +18,43 @@ impl Link {
     pub(super) fn intercept(&mut self, now: Time, packet: &Packet, priority: u8) -> bool {
         let wire = self.wire_length(packet);
         if self.discarding() >> priority & 1 == 0 {
-            return self.loses(now, wire, priority);
+            let lost = self.rare.loss.as_mut().and_then(|loss| loss.strikes(now, wire));
+            return self.settle(TappedFrame { start: now, packet: *packet, priority, lost });
         }
         // It never reaches the wire.
         self.busy_until = now;
         self.wire_bytes -= u64::from(wire);
         self.frames[usize::from(packet.kind.is_data())] -= 1;
-        self.count_drop(DropCause::Watchdog, priority);
-        true
+        self.settle(TappedFrame { start: now, packet: *packet, priority, lost: Some(DropCause::Watchdog) })
     }
 
+    /// The same for a pause frame or a flow-control packet.
     #[cold]
-    pub(super) fn loses(&mut self, now: Time, wire: u32, priority: u8) -> bool {
-        let cause = self.rare.loss.as_mut().and_then(|loss| loss.strikes(now, wire));
-        cause.inspect(|cause| self.count_drop(*cause, priority)).is_some()
+    pub(super) fn intercept_signal(&mut self, now: Time, packet: &Packet, may_be_lost: bool) -> bool {
+        let wire = self.wire_length(packet);
+        let lost = self.rare.loss.as_mut().filter(|_| may_be_lost).and_then(|loss| loss.strikes(now, wire));
+        self.settle(TappedFrame { start: now, packet: *packet, priority: 0, lost })
+    }
+
+    fn settle(&mut self, frame: TappedFrame) -> bool {
+        if let Some(tap) = &mut self.rare.tap {
+            tap.on_frame(frame);
+        }
+        frame.lost.inspect(|cause| self.count_drop(*cause, frame.priority)).is_some()
+    }
+
+    /// Call when `paused` may have changed.
+    #[inline]
+    pub(super) fn tap_hold(&mut self, now: Time) {
+        if self.intercepts
+            && let Some(tap) = &mut self.rare.tap
+        {
+            tap.on_held(now, self.paused);
+        }
+    }
+
+    pub fn recording(&self, now: Time) -> Recording {
+        self.rare.tap.clone().map(|tap| tap.finish(now)).unwrap_or_default()
     }
 
     /// The owner must then restate its pauses, and wake the port.
@@ -49,6 +72,8 @@ impl Link {
         let watchdog = rare.watchdog.as_deref();
         rare.receiver.ignore(now, if rare.pfc_off { u8::MAX } else { watchdog.map_or(0, Watchdog::overruling) });
         self.paused = rare.receiver.paused();
-        self.intercepts = rare.loss.is_some() || watchdog.is_some_and(|watchdog| watchdog.discarding() != 0);
+        let discards = watchdog.is_some_and(|watchdog| watchdog.discarding() != 0);
+        self.intercepts = rare.loss.is_some() || rare.tap.is_some() || discards;
+        self.tap_hold(now);
     }
 }

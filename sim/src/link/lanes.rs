@@ -47,6 +47,7 @@ impl Link {
         let stalled = self.lanes().sender.stalled;
         if std::mem::replace(&mut self.paused, stalled) != stalled {
             self.rare.receiver.on_frame(now, stalled, Time::NEVER);
+            self.tap_hold(now);
         }
     }
 
@@ -91,6 +92,9 @@ impl Link {
         let wire = self.wire_length(&packet);
         self.busy_until = now + self.byte_time.of(wire);
         self.wire_bytes += u64::from(wire);
+        if self.intercepts {
+            self.intercept_signal(now, &packet, false);
+        }
         let time = self.busy_until + self.rare.pause_delay;
         agenda.schedule(Event { time, node: self.peer, index: self.peer_port, cause: Cause::Credit, packet });
     }

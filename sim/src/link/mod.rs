@@ -29,7 +29,7 @@ use watchdog::Watchdog;
 
 use crate::engine::{Agenda, Cause, Event, prefetch};
 use crate::packet::{Kind, Packet};
-use crate::probes::{DropCause, DropCount, LinkCounters};
+use crate::probes::{DropCause, DropCount, LinkCounters, Tap};
 use crate::setup::World;
 use crate::units::{ByteTime, Span, Time};
 
@@ -52,7 +52,7 @@ pub(crate) struct Link {
     pub signal_due: bool,
     /// Whether it has credits in place of pauses.
     pub credited: bool,
-    /// Whether a frame may be lost or discarded.
+    /// Whether a frame may be lost, discarded or recorded.
     intercepts: bool,
     peer_cuts_through: bool,
     gap: u16,
@@ -75,6 +75,7 @@ struct Rare {
     watchdog: Option<Box<Watchdog>>,
     pfc_off: bool,
     tracer: Tracer,
+    tap: Option<Box<Tap>>,
 }
 
 impl Link {
@@ -87,6 +88,7 @@ impl Link {
         let lanes =
             ours.lanes.as_ref().zip(theirs.lanes.as_ref()).map(|(ours, theirs)| Box::new(Lanes::new(ours, theirs)));
         let entity = u64::from(node) << 32 | u64::from(port);
+        let tap = world.tap.as_ref().and_then(|rules| Tap::on_port(rules, node, port)).map(Box::new);
         Link {
             busy_until: Time::ZERO,
             byte_time: world.byte_time(spec),
@@ -98,7 +100,7 @@ impl Link {
             paused: 0,
             signal_due: false,
             credited: lanes.is_some(),
-            intercepts: !spec.losses.is_empty(),
+            intercepts: !spec.losses.is_empty() || tap.is_some(),
             peer_cuts_through,
             gap: world.framing.gap,
             rare: Box::new(Rare {
@@ -115,6 +117,7 @@ impl Link {
                 watchdog: ours.watchdog.map(|rules| Box::new(Watchdog::new(rules))),
                 pfc_off: false,
                 tracer: Tracer::default(),
+                tap,
             }),
         }
     }
@@ -210,7 +213,7 @@ impl Link {
         self.busy_until = now + self.byte_time.of(wire);
         self.wire_bytes += u64::from(wire);
         // Nothing would ever repair the loss of a frame that is neither refreshed nor timed.
-        if self.intercepts && signal.hold.is_some() && self.loses(now, wire, 0) {
+        if self.intercepts && self.intercept_signal(now, &packet, signal.hold.is_some()) {
             return;
         }
         let time = self.busy_until + self.rare.pause_delay;
@@ -232,6 +235,7 @@ impl Link {
         };
         self.paused = receiver.paused();
         self.signal_due = sender.is_due();
+        self.tap_hold(now);
         if let Some(time) = timer {
             agenda.schedule(Event::timer(time, event.node, cause, event.index));
         }

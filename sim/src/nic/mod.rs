@@ -29,7 +29,7 @@ use queue_pair::QueuePair;
 use crate::engine::{Agenda, Cause, Event, prefetch, prefetch_all};
 use crate::link::Link;
 use crate::packet::{Packet, flag};
-use crate::probes::EndpointTotals;
+use crate::probes::{EndpointTotals, Work};
 use crate::routes::Routes;
 use crate::setup::World;
 use crate::transport::{Message, Responder, Timeout};
@@ -84,6 +84,8 @@ pub(crate) struct Host<'w> {
     running: usize,
     finished_at: Time,
     pub ended_run_at: Option<Time>,
+    /// For each of its endpoints; empty unless the run has a fault.
+    pub work: Vec<Work>,
 }
 
 impl<'w> Host<'w> {
@@ -114,6 +116,7 @@ impl<'w> Host<'w> {
             verbs: Verbs::default(),
             finished_at: Time::ZERO,
             ended_run_at: None,
+            work: vec![Work::default(); if world.faults.changes.is_empty() { 0 } else { end - first }],
         }
     }
 

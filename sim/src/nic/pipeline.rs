@@ -161,6 +161,11 @@ impl Host<'_> {
 
     fn carry_out(&mut self, now: Time, endpoint: u32, errand: Errand, agenda: &mut impl Agenda) {
         let (program, own) = (self.world.endpoints[endpoint as usize].program, endpoint - self.first_endpoint);
+        match (self.work.get_mut(own as usize), errand) {
+            (Some(work), Errand::Post(_)) => work.on_post(now),
+            (Some(work), Errand::Completion(_, succeeded)) => work.on_completion(now, succeeded),
+            _ => {}
+        }
         match (errand, program) {
             (Errand::Post(message), _) => self.post(now, endpoint, message, agenda),
             (Errand::Repost, _) => {

@@ -1,6 +1,6 @@
 //! Reads every port at fixed simulated times, to build the series and the totals.
 
-use super::{Bin, PortTotals, Series, Track, WatchedPort};
+use super::{Bin, PortGroup, PortTotals, Series, Track, WatchedPort};
 use crate::engine::Engine;
 use crate::node::Node;
 use crate::setup::World;
@@ -94,6 +94,7 @@ impl<'w> Sampler<'w> {
             tiers: vec![Track::default(); world.tier_count],
             ports: watched.map(|(node, port)| watch(node, port, Bin::default())).collect(),
             delivered: vec![Vec::new(); world.traffic_count],
+            held: Default::default(),
         };
         Sampler {
             world,
@@ -121,15 +122,22 @@ impl<'w> Sampler<'w> {
         for (id, first) in (0..).zip(self.first_port.windows(2)) {
             prefetch_after(engine, &self.first_port, id);
             let node = engine.node_mut(id);
+            let mut held = 0;
             for (port, peaks) in (0..).zip(&mut self.peaks[first[0]..first[1]]) {
                 let totals = read(node, port, now, peaks);
                 tiers[usize::from(peaks.tier)].absorb(&totals);
+                held += totals.paused;
                 let pauses = totals.pauses_sent - std::mem::replace(&mut peaks.pauses_before, totals.pauses_sent);
                 for (worst, score) in worst.iter_mut().zip([std::mem::take(&mut peaks.in_bin).into(), pauses]) {
                     if score > worst.0 {
                         *worst = (score, Some(watch(id, port, totals)));
                     }
                 }
+            }
+            if held > 0 {
+                let totals = self.series.held.entry(group_of(self.world, id)).or_default();
+                totals.resize(self.series.bin_count + 1, 0);
+                totals[self.series.bin_count] += (held / 1000) as u64;
             }
             if let Node::Host(host) = node {
                 host.delivered_by_traffic()
@@ -191,6 +199,13 @@ impl<'w> Sampler<'w> {
         };
         (0..).zip(self.first_port.windows(2)).map(of_node).collect()
     }
+}
+
+fn group_of(world: &World, node: u32) -> PortGroup {
+    let is_host = |node: u32| (node as usize) < world.host_count();
+    let peer = world.port(node, 0).peer;
+    let of_hosts = is_host(node) && !is_host(peer);
+    PortGroup { node: if of_hosts { peer } else { node }, of_hosts }
 }
 
 fn every_port(world: &World) -> impl Iterator<Item = (u32, u32)> + '_ {

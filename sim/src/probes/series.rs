@@ -1,5 +1,7 @@
 //! Quantities over time, in a bounded number of bins whose width doubles as the run grows.
 
+use std::collections::BTreeMap;
+
 use crate::units::{Span, Time};
 
 /// What one port, or one tier of ports, did in one bin.
@@ -61,6 +63,13 @@ pub struct WatchedPort {
     pub ingress: Vec<Option<(u32, u64)>>,
 }
 
+/// The ports of a node, or else those of the hosts that are cabled to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PortGroup {
+    pub node: u32,
+    pub of_hosts: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Series {
     pub width: Span,
@@ -70,6 +79,8 @@ pub struct Series {
     pub ports: Vec<WatchedPort>,
     /// For each traffic, the payload delivered by the end of each bin.
     pub delivered: Vec<Vec<u64>>,
+    /// For each group that was ever held back, the nanoseconds of that by the end of each bin, summed over its ports.
+    pub held: BTreeMap<PortGroup, Vec<u64>>,
 }
 
 impl Series {
@@ -89,7 +100,7 @@ impl Series {
         }
         self.bin_count /= 2;
         self.width = self.width * 2;
-        self.delivered.iter_mut().for_each(|totals| join(totals, |_, later| later));
+        self.delivered.iter_mut().chain(self.held.values_mut()).for_each(|totals| join(totals, |_, later| later));
         self.ports.iter_mut().for_each(|port| join(&mut port.ingress, |_, later| later));
         for track in self.tiers.iter_mut().chain(self.ports.iter_mut().map(|port| &mut port.track)) {
             join(&mut track.bins, |mut earlier, later| {

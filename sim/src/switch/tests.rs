@@ -45,6 +45,7 @@ fn world(buffer: BufferProfile, ingress: IngressLimits) -> World {
             ports: Vec::new(),
         },
         faults: Default::default(),
+        tap: None,
         hash: PathHash::seeded(1),
         framing: Framing::ROCE_V2,
         endpoints: Vec::new(),

@@ -2,6 +2,7 @@
 
 pub(super) mod flows;
 pub(super) mod over_time;
+mod spread;
 pub(super) mod tables;
 #[cfg(test)]
 mod tests;
@@ -21,13 +22,16 @@ const LONGEST_SCENARIO: usize = 16_000;
 pub fn of_run(run: &Run, summary: &Summary, timeline: &[Line]) -> String {
     let verdict = summary.verdict.iter().map(|sentence| shortened(sentence, LONGEST_SENTENCE)).collect();
     let worst = run.worst_port();
+    let held = [over_time::pauses(run, summary, timeline)].into_iter();
     Page::new(run.design.name(), verdict, summary.basis())
         .section("Findings", findings(summary))
+        .section("Faults and the watchdog", spread::faults(run, summary))
         .section("Traffic", tables::traffic(run, summary))
         .section("Load on the fabric", [topology::by_load(run, worst), load_by_tier(run)])
         .section("Throughput", [over_time::throughput(run, timeline)])
         .section("Queues", over_time::queues(run, timeline, worst))
-        .section("Pauses", over_time::pauses(run, summary, timeline))
+        .section(if run.has_credits() { "Credit stalls" } else { "Pauses" }, held.chain(spread::map(run, timeline)))
+        .section("Roots", spread::roots(run, summary))
         .section("Completion times", flows::completion(run))
         .section("Streams", flows::streams(run))
         .section("Worst ports", tables::ports(run, worst))

@@ -5,22 +5,31 @@ use std::cmp::Reverse;
 use rdmasim_sim::units::Time;
 
 use super::{series_names, series_of};
-use crate::report::{Axis, Block, Chart, HeatMap, Series, Unit};
+use crate::report::{Axis, Block, Chart, Series, Unit};
 use crate::results::{Line, PortResult, Run, Sample, Scope, Summary, counted};
 
 const MOST_QUEUES: usize = 3;
-const MOST_PAUSED_PORTS: usize = 8;
+/// Each takes a line above its chart.
+const MOST_MARKS: usize = 5;
 const MOST_TIERS: usize = 6;
 const LOW_CHART: u16 = 150;
 
-fn time_axis(run: &Run) -> Axis {
+pub(super) fn time_axis(run: &Run) -> Axis {
     Axis::linear("Simulated time", Unit::Picoseconds).reaching(run.observations.end.0 as f64)
 }
 
+/// The latest first, so that no line crosses the label of an earlier one on its right.
+pub(super) fn marks(run: &Run) -> Vec<(String, f64)> {
+    let warmup = Some(run.design.warmup()).filter(|warmup| Time::ZERO < *warmup && *warmup < run.observations.end);
+    let mut marks = run.moments();
+    marks.truncate(MOST_MARKS);
+    marks.extend(warmup.map(|warmup| ("warm-up ends".into(), warmup)));
+    marks.sort_by_key(|(_, time)| Reverse(*time));
+    marks.into_iter().map(|(label, time)| (label, time.0 as f64)).collect()
+}
+
 fn chart(run: &Run, y: Axis) -> Chart {
-    let (end, warmup) = (run.observations.end, run.design.warmup());
-    let chart = Chart::new(time_axis(run), y);
-    if Time::ZERO < warmup && warmup < end { chart.mark("warm-up ends", warmup.0 as f64) } else { chart }
+    marks(run).into_iter().fold(Chart::new(time_axis(run), y), |chart, (label, x)| chart.mark(label, x))
 }
 
 pub(in crate::report) fn steps(name: &str, samples: &[Sample], value: impl Fn(&Sample) -> f64) -> Series {
@@ -32,7 +41,7 @@ fn interval(run: &Run) -> String {
     Unit::Picoseconds.write(run.observations.series.width.0 as f64)
 }
 
-fn watched<'a>(run: &'a Run, timeline: &'a [Line]) -> impl Iterator<Item = (PortResult<'a>, &'a Line)> {
+pub(super) fn watched<'a>(run: &'a Run, timeline: &'a [Line]) -> impl Iterator<Item = (PortResult<'a>, &'a Line)> {
     timeline.iter().filter_map(|line| match line.scope {
         Scope::Port { node, port } if !line.samples.is_empty() => Some((run.port(node, port), line)),
         _ => None,
@@ -48,7 +57,7 @@ fn by_tier(timeline: &[Line], value: fn(&Sample) -> f64) -> Vec<Series> {
     risen.take(MOST_TIERS).map(|(_, line)| steps(&line.name, &line.samples, value)).collect()
 }
 
-fn watches_all(run: &Run) -> bool {
+pub(super) fn watches_all(run: &Run) -> bool {
     run.observations.series.ports.len() == 2 * run.design.fabric.wiring.link_count() as usize
 }
 
@@ -108,7 +117,7 @@ pub(super) fn queues(run: &Run, timeline: &[Line], worst: PortResult) -> Vec<Blo
                 true => "ECN marks some packets above kmin, and all above kmax.",
             };
         } else {
-            caption += "ECN is off here.";
+            caption += if run.has_credits() { "Credit buffers bound them." } else { "ECN is off here." };
         }
         chart.figure(caption + late_start(run))
     };
@@ -126,11 +135,12 @@ pub(super) fn queues(run: &Run, timeline: &[Line], worst: PortResult) -> Vec<Blo
     blocks
 }
 
-/// The port that paused its peer most, or else the one that held most.
+/// The port that paused or stalled its peer most, or else the one that held most.
 fn ingress(run: &Run, timeline: &[Line]) -> Option<Block> {
     let fullest = |line: &Line| line.samples.iter().filter_map(|sample| Some(sample.ingress?.0)).max();
     let scored = watched(run, timeline).filter_map(|(port, line)| {
-        Some(((port.totals.link.pauses_sent, fullest(line).filter(|bytes| *bytes > 0)?), port, line))
+        let stalls = run.port(port.spec.peer, port.spec.peer_port).totals.link.credit_stalls;
+        Some(((port.totals.link.pauses_sent + stalls, fullest(line).filter(|bytes| *bytes > 0)?), port, line))
     });
     let ((pauses, _), port, line) = scored.min_by_key(|scored| Reverse(scored.0))?;
     if pauses == 0 && !watches_all(run) {
@@ -139,46 +149,41 @@ fn ingress(run: &Run, timeline: &[Line]) -> Option<Block> {
     }
     let readings = || line.samples.iter().filter_map(|sample| Some((sample.end.0 as f64, sample.ingress?)));
     let [switch, peer] = [port.node, port.spec.peer].map(|node| run.design.fabric.wiring.name(node));
+    let (title, limit, mechanism) = if run.has_credits() {
+        let count = counted(pauses, "time");
+        let text =
+            format!("A port gives its peer credit only for free room in a lane's buffer. This peer ran out {count}.");
+        ("Credit buffer", "buffer size", text)
+    } else {
+        let text = "PFC counts bytes by the port that they came in at, and pauses its peer at the threshold.";
+        ("Ingress account", "pause threshold", format!("{text} This port sent {}.", counted(pauses, "pause")))
+    };
     let series = [
         Series::line(format!("held in {switch} from {peer}"), readings().map(|(at, read)| (at, read.0.into()))),
-        Series::line("pause threshold", readings().map(|(at, read)| (at, read.1 as f64))).dashed(),
+        Series::line(limit, readings().map(|(at, read)| (at, read.1 as f64))).dashed(),
     ];
-    Some(chart(run, Axis::linear("Ingress account", Unit::Bytes)).height(LOW_CHART).with(series).figure(format!(
-        "PFC counts bytes by the port that they came in at, and pauses its peer at the threshold. This port sent {}. \
-         It is read every {}, so a short peak can be missed.{}",
-        counted(pauses, "pause"),
+    Some(chart(run, Axis::linear(title, Unit::Bytes)).height(LOW_CHART).with(series).figure(format!(
+        "{mechanism} It is read every {}, so a short peak can be missed.{}",
         interval(run),
         late_start(run)
     )))
 }
 
-pub(super) fn pauses(run: &Run, summary: &Summary, timeline: &[Line]) -> Vec<Block> {
+pub(super) fn pauses(run: &Run, summary: &Summary, timeline: &[Line]) -> Block {
+    let (title, noun, count) = if run.has_credits() {
+        ("Time out of credit", "credit stall", summary.credit_stalls)
+    } else {
+        ("Time paused", "pause", summary.pause_frames)
+    };
     let tiers = by_tier(timeline, |sample| sample.paused_share);
     if tiers.is_empty() {
-        return vec![Block::paragraph("No port was held back by a pause.")];
+        return Block::paragraph(format!("No port was held back by a {noun}."));
     }
-    let chart = chart(run, Axis::linear("Time paused", Unit::Share)).height(LOW_CHART).with(tiers);
-    let mut blocks = vec![chart.figure(format!(
+    chart(run, Axis::linear(title, Unit::Share)).height(LOW_CHART).with(tiers).figure(format!(
         "The share of each {} for which senders were held back, as a mean over each tier's ports; {} in all.",
         interval(run),
-        counted(summary.pause_frames, "pause")
-    ))];
-    let mut ports: Vec<_> = watched(run, timeline).filter(|(port, _)| port.paused_share() > 0.0).collect();
-    ports.sort_by_key(|(port, _)| Reverse(port.totals.link.paused));
-    // Only then are the ports that were paused most sure to have a record.
-    if let Some((_, first)) = ports.first().filter(|_| watches_all(run)) {
-        let edges: Vec<f64> = [0.0].into_iter().chain(first.samples.iter().map(|sample| sample.end.0 as f64)).collect();
-        let map = HeatMap::along(Axis::linear("Time paused", Unit::Share).reaching(1.0), time_axis(run), &edges);
-        let map = ports.iter().take(MOST_PAUSED_PORTS).fold(map, |map, (_, line)| {
-            map.row(
-                &line.name,
-                line.samples.iter().map(|sample| Some(sample.paused_share).filter(|share| *share > 0.0)),
-            )
-        });
-        let count = counted(ports.len() as u64, "paused port");
-        blocks.push(map.figure(format!("Of {count}, those held back longest. A blank means not paused.")));
-    }
-    blocks
+        counted(count, noun)
+    ))
 }
 
 pub(super) fn drops(run: &Run, summary: &Summary, timeline: &[Line]) -> Option<Block> {

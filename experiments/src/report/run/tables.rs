@@ -11,9 +11,9 @@ use crate::results::{Outcome, PortResult, Run, Summary, counted};
 const MOST_ROWS: usize = 40;
 const MOST_DROP_SITES: usize = 12;
 const PORTS_BY_EACH_MEASURE: usize = 3;
-const LONGEST_NAME: usize = 80;
+pub(super) const LONGEST_NAME: usize = 80;
 
-fn whole(count: u64) -> String {
+pub(super) fn whole(count: u64) -> String {
     Unit::Count.write(count as f64)
 }
 
@@ -72,7 +72,7 @@ pub(super) fn ports(run: &Run, worst: PortResult) -> [Block; 2] {
         |port| port.totals.link.drops as f64,
         |port| port.totals.peak_queue.into(),
         |port| port.paused_share(),
-        |port| port.totals.link.pauses_sent as f64,
+        |port| (port.totals.link.pauses_sent + port.totals.link.credit_stalls) as f64,
         |port| port.utilization(),
     ];
     let mut leaders: [Vec<(f64, PortResult)>; 5] = Default::default();
@@ -98,14 +98,22 @@ pub(super) fn ports(run: &Run, worst: PortResult) -> [Block; 2] {
             format!("{:.0}%", 100.0 * port.paused_share()),
             Unit::Bytes.write(port.mean_queue().round()),
             Unit::Bytes.write(port.totals.peak_queue.into()),
-            whole(port.totals.link.pauses_sent),
+            whole(port.totals.link.pauses_sent + port.totals.link.credit_stalls),
             whole(port.totals.marks),
             whole(port.totals.link.drops),
         ]
     };
-    let header = ["Port", "Rate", "Busy", "Paused", "Mean queue", "Peak queue", "Pauses sent", "ECN marks", "Drops"];
-    let note = "The worst port, then those that lead in drops, peak queue, time paused, pauses sent and load. \
-                `ports.csv` has every port.";
+    let [held, holds, marks] = if run.has_credits() {
+        ["Stalled", "Credit stalls", "FECN marks"]
+    } else {
+        ["Paused", "Pauses sent", "ECN marks"]
+    };
+    let header = ["Port", "Rate", "Busy", held, "Mean queue", "Peak queue", holds, marks, "Drops"];
+    let note = format!(
+        "The worst port, then those that lead in drops, peak queue, time {}, {} and load. `ports.csv` has every port.",
+        held.to_lowercase(),
+        holds.to_lowercase()
+    );
     [Block::table(&header, 1, shown.into_iter().map(row)), Block::paragraph(note)]
 }
 

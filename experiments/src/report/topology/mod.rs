@@ -1,6 +1,7 @@
 //! The fabric as a picture, with its links shaded by load.
 
 mod layout;
+mod tree;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ use super::look::{FAINT, INK, Look, MUTED, PAPER, SHADES, shade_of};
 use super::{Block, Unit};
 use crate::results::{PortResult, Run};
 use layout::{Group, Layout, Order};
+pub(super) use tree::pause_tree;
 
 const MOST_LINES: usize = 320;
 /// Boxes in a row, tried in turn until the lines are few enough.
@@ -44,13 +46,17 @@ fn ends(layout: &Layout, port: &PortResult) -> [usize; 2] {
 }
 
 /// `None` if there are too many.
-fn bundles(run: &Run, layout: &Layout) -> Option<BTreeMap<[usize; 2], Bundle>> {
+fn bundles(
+    run: &Run,
+    layout: &Layout,
+    of_port: impl Fn(&PortResult) -> Bundle,
+) -> Option<BTreeMap<[usize; 2], Bundle>> {
     let mut bundles = BTreeMap::<_, Bundle>::new();
     for port in run.ports() {
         let bundle = bundles.entry(ends(layout, &port)).or_default();
-        bundle.load = bundle.load.max(port.utilization());
-        bundle.paused |= port.paused_share() >= NOTICEABLE;
-        bundle.dropped |= port.totals.link.drops > 0;
+        let Bundle { load, paused, dropped } = of_port(&port);
+        *bundle =
+            Bundle { load: bundle.load.max(load), paused: bundle.paused || paused, dropped: bundle.dropped || dropped };
         if bundles.len() > MOST_LINES {
             return None;
         }
@@ -72,35 +78,65 @@ fn path(layout: &Layout, [one, other]: [usize; 2]) -> Vec<Point> {
     (0..=steps).map(|step| point(f64::from(step) / f64::from(steps))).collect()
 }
 
-pub(super) fn by_load(run: &Run, worst: PortResult) -> Block {
-    let fabric = &run.design.fabric;
-    let order = Order::of(&fabric.wiring, &fabric.levels);
-    let mut layouts = DETAIL.into_iter().map(|most| order.lay_out(most));
-    let (bundles, layout) = layouts
-        .find_map(|layout| Some((bundles(run, &layout)?, layout)))
-        .expect("the coarsest layout has under 200 lines");
-    let mut lines: Vec<_> = bundles.iter().map(|(ends, bundle)| (path(&layout, *ends), bundle)).collect();
-    lines.sort_by(|one, other| one.1.load.total_cmp(&other.1.load));
-    let middle = |path: &[Point]| path[path.len() / 2];
-    let svg = Canvas::draw(layout.height + KEY_HEIGHT, |canvas| {
+/// The most detailed layout that has few enough lines.
+struct Picture {
+    layout: Layout,
+    bundles: BTreeMap<[usize; 2], Bundle>,
+}
+
+impl Picture {
+    fn of(run: &Run, of_port: impl Fn(&PortResult) -> Bundle) -> Picture {
+        let order = Order::of(&run.design.fabric.wiring, &run.design.fabric.levels);
+        let mut layouts = DETAIL.into_iter().map(|most| order.lay_out(most));
+        layouts
+            .find_map(|layout| Some(Picture { bundles: bundles(run, &layout, &of_port)?, layout }))
+            .expect("the coarsest layout has under 200 lines")
+    }
+
+    fn draw(&self, canvas: &mut Canvas, wiring: &Wiring, circled: PortResult) {
+        let layout = &self.layout;
+        let mut lines: Vec<_> = self.bundles.iter().map(|(ends, bundle)| (path(layout, *ends), bundle)).collect();
+        lines.sort_by(|one, other| one.1.load.total_cmp(&other.1.load));
+        let middle = |path: &[Point]| path[path.len() / 2];
         for (path, bundle) in &lines {
             let stroke = stroke(bundle.load, bundle.paused);
             let width = if lines.len() > CROWD { stroke.width - 1.25 } else { stroke.width };
             canvas.line(path.iter().copied(), Stroke { width, ..stroke });
         }
-        mark_worst(canvas, middle(&path(&layout, ends(&layout, &worst))));
+        mark_worst(canvas, middle(&path(layout, ends(layout, &circled))));
         lines.iter().filter(|line| line.1.dropped).for_each(|(path, _)| Look::CROSS.mark(canvas, middle(path)));
-        (0..layout.rows.len()).for_each(|row| draw_row(canvas, &fabric.wiring, &layout, row));
-        draw_key(canvas, layout.height + 16.0, &fabric.port_name(worst.node, worst.port));
+        (0..layout.rows.len()).for_each(|row| draw_row(canvas, wiring, layout, row));
+    }
+
+    /// For the caption. `shown` says which of its links a line stands for.
+    fn remarks(&self, shown: &str) -> String {
+        let mut remarks = String::new();
+        if self.layout.groups.iter().any(|group| group.size > 1) {
+            remarks +=
+                &format!(" A box holds several nodes and is named for the first. A line shows {shown} of its links.");
+        }
+        if self.bundles.keys().any(|[one, other]| one == other) {
+            remarks += " A loop stands for the links within a box.";
+        }
+        remarks
+    }
+}
+
+pub(super) fn by_load(run: &Run, worst: PortResult) -> Block {
+    let fabric = &run.design.fabric;
+    let picture = Picture::of(run, |port| Bundle {
+        load: port.utilization(),
+        paused: port.paused_share() >= NOTICEABLE,
+        dropped: port.totals.link.drops > 0,
     });
-    let mut caption = String::from("Each link by the share of the time that its busier direction was sending.");
-    if layout.groups.iter().any(|group| group.size > 1) {
-        caption += " A box holds several nodes and is named for the first. A line shows the busiest of its links.";
-    }
-    if bundles.keys().any(|[one, other]| one == other) {
-        caption += " A loop stands for the links within a box.";
-    }
-    Block::Figure { svg, caption }
+    let svg = Canvas::draw(picture.layout.height + KEY_HEIGHT, |canvas| {
+        picture.draw(canvas, &fabric.wiring, worst);
+        let y = picture.layout.height + 16.0;
+        draw_shades(canvas, y, "idle", Some(if run.has_credits() { "stalled" } else { "paused" }));
+        draw_marks(canvas, y + LINE_HEIGHT, &fabric.port_name(worst.node, worst.port));
+    });
+    let caption = String::from("Each link by the share of the time that its busier direction was sending.");
+    Block::Figure { svg, caption: caption + &picture.remarks("the busiest") }
 }
 
 fn mark_worst(canvas: &mut Canvas, at: Point) {
@@ -140,19 +176,21 @@ fn draw_row(canvas: &mut Canvas, wiring: &Wiring, layout: &Layout, index: usize)
     }
 }
 
-fn draw_key(canvas: &mut Canvas, y: f64, worst: &str) {
+fn draw_shades(canvas: &mut Canvas, y: f64, unshaded: &str, dashed: Option<&str>) {
     let share = |step: usize| step as f64 / SHADES.len() as f64;
     let band =
         |step| (format!("to {:.0}%", 100.0 * share(step + 1)), stroke((share(step) + share(step + 1)) / 2.0, false));
-    let idle = ("idle".to_owned(), stroke(0.0, false));
-    let paused = (format!("paused for {:.0}% or more", 100.0 * NOTICEABLE), stroke(0.0, true));
+    let idle = (unshaded.to_owned(), stroke(0.0, false));
+    let paused = dashed.map(|word| (format!("{word} for {:.0}% or more", 100.0 * NOTICEABLE), stroke(0.0, true)));
     let mut x = 0.0;
-    for (label, stroke) in [idle].into_iter().chain((0..SHADES.len()).map(band)).chain([paused]) {
+    for (label, stroke) in [idle].into_iter().chain((0..SHADES.len()).map(band)).chain(paused) {
         canvas.line([(x, y), (x + 26.0, y)], stroke);
         canvas.text(&label, (x + 32.0, y), HPos::Left);
         x += 50.0 + text_width(&label);
     }
-    let y = y + LINE_HEIGHT;
+}
+
+fn draw_marks(canvas: &mut Canvas, y: f64, worst: &str) {
     Look::CROSS.mark(canvas, (13.0, y));
     canvas.text("dropped frames", (32.0, y), HPos::Left);
     mark_worst(canvas, (170.0, y));

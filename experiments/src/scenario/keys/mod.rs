@@ -2,6 +2,7 @@
 
 mod candidate;
 mod collectives;
+mod capture;
 mod congestion;
 mod devices;
 mod fabric;
@@ -13,6 +14,7 @@ mod traffic;
 
 pub use candidate::*;
 pub use collectives::*;
+pub use capture::*;
 pub use congestion::*;
 pub use devices::*;
 pub use fabric::*;
@@ -74,6 +76,8 @@ section! {
         routing: Routing,
         /// Header sizes.
         wire: Wire,
+        /// Frames to record, for Wireshark and Perfetto.
+        capture: Capture,
         /// Settings for some nodes, ports or links alone.
         r#override: Vec<Override>,
         /// The load. `run` needs at least one.

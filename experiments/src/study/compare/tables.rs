@@ -2,7 +2,7 @@
 
 use super::{Candidate, Comparison, Metric};
 use crate::report::Unit;
-use crate::results::{FlowCounts, TrafficSummary};
+use crate::results::{BlastRadius, FlowCounts, TrafficSummary};
 
 /// Rows of a label and a cell for each candidate.
 pub type Grid = Vec<Vec<String>>;
@@ -31,6 +31,9 @@ impl Comparison {
         if any(&|candidate| candidate.summary.flows.failed > 0) {
             rows.push(self.row("flows failed", |candidate| Unit::Count.write(candidate.summary.flows.failed as f64)));
         }
+        if any(&|candidate| candidate.run.faults().next().is_some()) {
+            rows.extend(self.blast_radius());
+        }
         let known = Metric::ALL.iter().filter(|metric| any(&|candidate| metric.of(&candidate.summary).is_some()));
         let has_credits = any(&|candidate| candidate.run.has_credits());
         let known = known.filter(|metric| has_credits || **metric != Metric::CREDIT_STALLS);
@@ -39,6 +42,19 @@ impl Comparison {
             |candidate: &Candidate| candidate.run.ports().map(|port| port.totals.peak_queue).max().unwrap_or(0);
         rows.push(self.row("deepest queue", |candidate| Unit::Bytes.write(deepest(candidate).into())));
         rows
+    }
+
+    fn blast_radius(&self) -> [Vec<String>; 5] {
+        let row = |label, unit: Unit, figure: fn(&BlastRadius) -> f64| {
+            self.row(label, |candidate| unit.write(figure(&candidate.summary.blast_radius)))
+        };
+        [
+            row("hosts hit", Unit::Count, |radius| radius.hosts as f64),
+            row("longest hit", Unit::Picoseconds, |radius| radius.duration_us * 1e6),
+            row("bystanders hit", Unit::Count, |radius| radius.bystander_hosts as f64),
+            row("longest for a bystander", Unit::Picoseconds, |radius| radius.bystander_duration_us * 1e6),
+            row("connections failed", Unit::Count, |radius| radius.failed_connections as f64),
+        ]
     }
 
     /// Empty if there is only one traffic. Streams go by goodput, and sized flows by their median and tail.

@@ -1,0 +1,85 @@
+//! How far a fault reached.
+
+use std::collections::HashSet;
+
+use rdmasim_sim::link::Trip;
+use rdmasim_sim::units::{Span, Time};
+use serde::{Deserialize, Serialize};
+
+use super::{PortResult, Run};
+use crate::fabric::ActiveFault;
+
+/// The hosts that lost half their throughput or more after a fault began. All zero if there was none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BlastRadius {
+    pub hosts: u64,
+    /// Those of them that have no traffic with or across a faulty part.
+    pub bystander_hosts: u64,
+    /// The longest that any one host was hit, in all.
+    pub duration_us: f64,
+    pub bystander_duration_us: f64,
+    pub failed_connections: u64,
+}
+
+pub struct HitHost {
+    pub host: u32,
+    pub time: Span,
+    pub is_bystander: bool,
+}
+
+impl Run {
+    /// The faults that began before the run ended.
+    pub fn faults(&self) -> impl Iterator<Item = &ActiveFault> {
+        self.design.fabric.faults.iter().filter(|fault| fault.from < self.observations.end)
+    }
+
+    pub fn hit_hosts(&self) -> Vec<HitHost> {
+        let Some(blast) = &self.observations.blast else { return Vec::new() };
+        let faulty: HashSet<(u32, u32)> = self.faults().flat_map(|fault| &fault.ports).copied().collect();
+        let mut is_involved = vec![false; blast.hit.len()];
+        for (endpoint, end) in (0..).zip(&self.world.endpoints) {
+            let hosts = [end.host, end.peer_host].map(|host| host as usize);
+            let matters = hosts.iter().any(|&host| blast.hit[host] > Span::ZERO && !is_involved[host]);
+            if matters && self.world.path(endpoint).any(|hop| faulty.contains(&hop)) {
+                hosts.into_iter().for_each(|host| is_involved[host] = true);
+            }
+        }
+        let hit = (0..).zip(&blast.hit).filter(|(_, time)| **time > Span::ZERO);
+        hit.map(|(host, &time)| HitHost { host, time, is_bystander: !is_involved[host as usize] }).collect()
+    }
+
+    pub(super) fn blast_radius(&self) -> BlastRadius {
+        let hit = self.hit_hosts();
+        let bystanders = || hit.iter().filter(|host| host.is_bystander);
+        BlastRadius {
+            hosts: hit.len() as u64,
+            bystander_hosts: bystanders().count() as u64,
+            duration_us: hit.iter().map(|host| host.time).max().unwrap_or_default().micros(),
+            bystander_duration_us: bystanders().map(|host| host.time).max().unwrap_or_default().micros(),
+            failed_connections: self.observations.blast.as_ref().map_or(0, |blast| blast.failed_connections),
+        }
+    }
+
+    /// The earliest first.
+    pub fn trips(&self) -> Vec<(PortResult<'_>, Trip)> {
+        let mut trips: Vec<_> =
+            self.ports().flat_map(|port| port.totals.trips.iter().map(move |trip| (port, *trip))).collect();
+        trips.sort_by_key(|(_, trip)| trip.from);
+        trips
+    }
+
+    /// What to mark on a time axis, the most telling first: the watchdog's first trip, a deadlock, and each fault.
+    pub fn moments(&self) -> Vec<(String, Time)> {
+        let mut moments = Vec::new();
+        if let Some((_, trip)) = self.trips().first() {
+            moments.extend([("watchdog trips".into(), trip.from), ("watchdog restores".into(), trip.until)]);
+        }
+        moments.extend(self.observations.passing_deadlock.as_ref().map(|(time, _)| ("deadlock found".into(), *time)));
+        for ActiveFault { name, from, until, .. } in self.faults() {
+            moments.extend([(format!("{name} starts"), *from), (format!("{name} ends"), *until)]);
+        }
+        moments.retain(|(_, time)| Time::ZERO < *time && *time < self.observations.end);
+        moments
+    }
+}

@@ -1,0 +1,80 @@
+//! What the taps recorded, as a Perfetto trace and a pcap.
+
+mod headers;
+mod trace;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use pcap_file::pcap::{PcapHeader, PcapPacket, PcapTsResolution, PcapWriter};
+use pcap_file::{DataLink, Endianness};
+use rdmasim_sim::probes::{DropCause, Recording};
+use rdmasim_topologies::quantity::TIME;
+
+use super::{PortResult, Run, counted};
+use crate::Result;
+use crate::finding::Finding;
+use crate::output::Batch;
+use headers::Encoder;
+
+pub(super) const TRACE_FILE: &str = "capture.json";
+pub(super) const PCAP_FILE: &str = "capture.pcap";
+/// Bytes kept of each frame. They hold every header.
+const SNAP_LENGTH: usize = 128;
+
+impl Run {
+    fn recordings(&self) -> impl Iterator<Item = (PortResult<'_>, &Recording)> {
+        let ports = self.world.tap.iter().flat_map(|rules| &rules.ports);
+        ports.map(|&(node, port)| self.port(node, port)).zip(&self.observations.recordings)
+    }
+
+    pub(super) fn add_capture(&self, batch: &mut Batch, folder: &Path) -> Result<()> {
+        if self.world.tap.is_none() {
+            return Ok(());
+        }
+        batch.add(folder.join(TRACE_FILE), |out| trace::write(self, out))?;
+        if self.has_credits() { Ok(()) } else { batch.add(folder.join(PCAP_FILE), |out| self.write_pcap(out)) }
+    }
+
+    pub(super) fn capture_note(&self) -> Option<Finding> {
+        let rules = self.world.tap.as_ref()?;
+        if self.recordings().all(|(_, recording)| recording.frames.is_empty()) {
+            let end = TIME.round(self.observations.end.0 as f64);
+            let message = format!("No frame crossed the links of [capture] in its time. The run ended at {end}.");
+            return Some(Finding::warning("capture-empty", message));
+        }
+        let full = self.recordings().filter_map(|(port, recording)| Some((recording.full_at?, port)));
+        let (time, port) = full.min_by_key(|(time, _)| *time)?;
+        let message = format!(
+            "The capture of {} was full at {}, with {}. Raise capture.frames, or narrow capture.at and capture.until.",
+            self.design.fabric.port_name(port.node, port.port),
+            TIME.round(time.0 as f64),
+            counted(rules.limit as u64, "frame")
+        );
+        Some(Finding::warning("capture-full", message))
+    }
+
+    fn write_pcap(&self, out: &mut dyn Write) -> io::Result<()> {
+        let header = PcapHeader {
+            snaplen: SNAP_LENGTH as u32,
+            datalink: DataLink::ETHERNET,
+            ts_resolution: PcapTsResolution::NanoSecond,
+            endianness: Endianness::Little,
+            ..PcapHeader::default()
+        };
+        let mut writer = PcapWriter::with_header(out, header).map_err(io::Error::other)?;
+        let all = self.recordings().flat_map(|(port, recording)| recording.frames.iter().map(move |f| (port, f)));
+        // What the watchdog discards never reaches the wire.
+        let mut frames: Vec<_> = all.filter(|(_, frame)| frame.lost != Some(DropCause::Watchdog)).collect();
+        frames.sort_by_key(|(_, frame)| frame.start);
+        let mut encoder = Encoder::new(self);
+        for (port, frame) in frames {
+            let (mut bytes, length) = encoder.encode(port, &frame.packet);
+            bytes.resize(length.min(SNAP_LENGTH), 0);
+            let packet = PcapPacket::new(Duration::from_nanos(frame.start.0 / 1000), length as u32, bytes);
+            writer.write_packet(&packet.map_err(io::Error::other)?).map_err(io::Error::other)?;
+        }
+        Ok(())
+    }
+}

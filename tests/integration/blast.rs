@@ -1,0 +1,94 @@
+//! The blast radius of a fault, and how the verdict and the report tell of it.
+
+use rdmasim_experiments::report;
+
+use crate::faults::{WATCHDOG, storm};
+use crate::support::{Case, Sandbox, assert_near};
+
+#[test]
+fn a_storm_hits_peers_and_bystanders_until_the_watchdog_frees_the_bystanders() {
+    let bare = storm("").summary();
+    let radius = &bare.blast_radius;
+    assert_eq!((radius.hosts, radius.bystander_hosts, radius.failed_connections), (4, 2, 2));
+    assert_near(radius.duration_us, bare.simulated_us - 1000.0, 0.02);
+    assert!(bare.verdict[0].starts_with("4 of 4 hosts lost over half their throughput for up to "), "{bare:?}");
+    assert!(bare.verdict[0].ends_with("2 of them bystanders; 2 connections failed; the root was the stall of h0."));
+
+    let guarded = storm("").set(WATCHDOG).summary();
+    assert_near(guarded.blast_radius.bystander_duration_us, 9000.0, 0.05);
+    assert_near(guarded.blast_radius.duration_us, 39_000.0, 0.01);
+    assert!(
+        guarded.verdict.iter().any(|line| line.starts_with("The watchdog tripped on s0 to h0 at 10 ms, and dropped"))
+    );
+    assert_eq!(storm("").set("transport=iwarp").summary().blast_radius.bystander_hosts, 0);
+}
+
+#[test]
+fn a_loss_counts_from_half_and_for_as_long_as_it_lasts() {
+    for operation in ["write", "read"] {
+        let radius = |rate: &str| {
+            let keys = format!("operation = '{operation}', message = '64KB', depth = 2");
+            let fault = format!("kind = 'slow-receiver', host = 'h0', rate = '{rate}', at = '1ms', until = '3ms'");
+            Case::star(3).pairs("a", "h1", "h0", &keys).with("fault", &fault).set("duration=5ms").summary().blast_radius
+        };
+        assert_eq!([radius("55Gbps").hosts, radius("45Gbps").hosts], [0, 2]);
+        assert_near(radius("10Gbps").duration_us, 2000.0, 0.06);
+    }
+}
+
+#[test]
+fn flows_that_end_or_crawl_or_come_and_go_are_not_hit_by_a_fault_elsewhere() {
+    let case = Case::star(10)
+        .pairs("ends", "h1", "h2", "size = '20MB'")
+        .pairs("stays", "h1", "h3", "max_rate = '2Gbps'")
+        .pairs("crawls", "h4", "h5", "max_rate = '20Mbps'")
+        .pairs("late", "h5", "h6", "max_rate = '10Mbps', start = '2ms'")
+        .with(
+            "traffic",
+            "pattern = 'poisson', from = 'h7..h9', to = 'h7..h9', size = '100KB', load = 0.1, until = '20ms'",
+        )
+        .with("fault", "name = 'f', kind = 'pause-storm', host = 'h0', at = '1ms'")
+        .set("duration=20ms");
+    assert_eq!(case.summary().blast_radius, Default::default());
+    let radius = case.set("fault.f.host=h7").summary().blast_radius;
+    assert_eq!((radius.hosts, radius.bystander_hosts), (3, 0));
+}
+
+#[test]
+fn a_fault_from_the_start_or_after_the_end_is_told_as_such() {
+    let first = |settings| storm("").set(settings).summary().verdict.remove(0);
+    let from_the_start = first("fault.jam.at=0");
+    assert!(from_the_start.starts_with("4 of 4 hosts moved nothing"), "{from_the_start}");
+    assert_eq!(first("duration=500us"), "The run ended before any fault began.");
+}
+
+#[test]
+fn an_incast_names_its_root_in_the_words_of_its_transport() {
+    let incast = Case::star(4).incast("h1..h3", "h0", "").set("switch.buffer=1MB duration=1ms");
+    for (transport, holds) in [("roce-v2", "pauses"), ("infiniband", "credit stalls")] {
+        let run = incast.set(&format!("transport={transport}")).run();
+        let page = report::of_run(&run, &run.summary(), &run.timeline());
+        assert!(page.contains(&format!("root of the {holds} was s0 to h0, an oversubscribed port")));
+        let body = &page[..page.find(">Parts<").unwrap()];
+        assert!(body.contains("root: s0 to h0") && body.to_lowercase().contains("pause") == (holds == "pauses"));
+    }
+}
+
+#[test]
+fn a_large_fabric_is_mapped_by_switch() {
+    let case = Case::on("kind = 'fat-tree', k = 8").with("traffic", "pattern = 'permutation', max_rate = '2Gbps'");
+    let case = case.incast("h16..h47", "h0", "max_rate = '2Gbps'").set("switch.buffer=1MB duration=3ms");
+    let run = case.with("fault", "name = 'jam', kind = 'pause-storm', host = 'h0', at = '300us'").run();
+    let page = report::of_run(&run, &run.summary(), &run.timeline());
+    assert!(
+        ["\nleaf0\n", "\njam starts\n", "\nhosts of ", " more at level 1\n"].iter().all(|text| page.contains(text))
+    );
+    assert!(page.len() < 250_000, "{} bytes", page.len());
+}
+
+#[test]
+fn compare_shows_one_incident_on_three_transports() {
+    let table = Sandbox::new().ok("compare slow-receiver --set duration=20ms --out all");
+    let row = table.lines().find(|line| line.trim_start().starts_with("bystanders hit")).expect("a row");
+    assert_eq!(row.split_whitespace().skip(2).collect::<Vec<_>>(), ["2", "0", "2"], "{table}");
+}
