@@ -12,7 +12,8 @@ fn a_storm_hits_peers_and_bystanders_until_the_watchdog_frees_the_bystanders() {
     assert_eq!((radius.hosts, radius.bystander_hosts, radius.failed_connections), (4, 2, 2));
     assert_near(radius.duration_us, bare.simulated_us - 1000.0, 0.02);
     assert!(bare.verdict[0].starts_with("4 of 4 hosts lost over half their throughput for up to "), "{bare:?}");
-    assert!(bare.verdict[0].ends_with("2 of them bystanders; 2 connections failed; the root was the stall of h0."));
+    assert!(bare.verdict[0].contains(", 2 of them bystanders"));
+    assert!(bare.verdict[0].ends_with("; 2 connections failed; the root was the stall of h0."));
 
     let guarded = storm("").set(WATCHDOG).summary();
     assert_near(guarded.blast_radius.bystander_duration_us, 9000.0, 0.05);

@@ -12,7 +12,7 @@ fn a_tap_changes_no_event_and_agrees_with_the_counters() {
     for transport in ["roce-v2", "infiniband", "iwarp"] {
         let case = storm("until = '11ms'").loss("s1", "s0", "every = 500").set(WATCHDOG);
         let case = case.set(&format!("transport={transport} duration=12ms"));
-        let tapped = case.set("capture.nodes=all capture.frames=50000");
+        let tapped = case.set("capture.nodes=all capture.frames=10000");
         let [plain, watched] = [&case, &tapped].map(|case| audit(case.model().into_setup().1, &Audit::SingleHeap));
         assert!(plain.1 == watched.1 && plain.0.ports == watched.0.ports);
         for (totals, recording) in watched.0.ports.iter().flatten().zip(&watched.0.recordings) {
@@ -48,7 +48,7 @@ fn the_files_hold_roce_cnps_and_pauses() {
     ));
     let pcap = std::fs::read(sandbox.path("r/capture.pcap")).unwrap();
     let (mut rest, mut frames) = (&pcap[24..], Vec::new());
-    while let Some(length) = rest.get(8).map(|length| usize::from(*length)) {
+    while let Some(length) = rest.get(8..10).map(|low| usize::from(u16::from_le_bytes([low[0], low[1]]))) {
         frames.push(&rest[16..16 + length]);
         rest = &rest[16 + length..];
     }
@@ -71,5 +71,5 @@ fn a_capture_that_cannot_be_is_refused() {
     refuses("capture.at=1ms", "needs `nodes`");
     refuses("capture.nodes=h0 --set capture.peers=spine0", "no link joins");
     refuses("capture.nodes=h0 --set capture.until=0s", "ends before it starts");
-    refuses("capture.nodes=all --set capture.frames=100000", "over the limit");
+    refuses("capture.nodes=all --set capture.frames=10000", "over the limit");
 }

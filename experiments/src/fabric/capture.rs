@@ -8,8 +8,8 @@ use crate::scenario::Selection;
 use crate::scenario::keys::{Capture, required};
 use crate::{AtKey, InputError, Result};
 
-/// About 150 MB of pcap, and as much of trace.
-const MOST_FRAMES: usize = 1_000_000;
+/// About 420 MB of pcap, if all are RoCE's longest.
+const MOST_FRAMES: usize = 100_000;
 
 pub(super) fn rules(keys: &mut Capture, wiring: &Wiring) -> Result<TapRules> {
     keys.fill_defaults();

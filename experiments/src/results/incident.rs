@@ -47,7 +47,7 @@ fn describe(run: &Run, fault: &ActiveFault) -> String {
 }
 
 /// Among several faults, one is the root only if the worst pause tree grew from it.
-fn root_fault<'r>(run: &'r Run, summary: &Summary) -> Option<&'r ActiveFault> {
+pub(super) fn root_fault<'r>(run: &'r Run, summary: &Summary) -> Option<&'r ActiveFault> {
     let root = summary.pause_roots.first().and_then(|root| run.design.fabric.wiring.find(&root.node));
     let mut faults = run.faults().filter(|fault| matches!(fault.kind, FaultKind::PauseStorm | FaultKind::SlowReceiver));
     faults.find(|fault| root.is_some_and(|root| fault.nodes.contains(&root)))
@@ -83,7 +83,11 @@ pub(super) fn blast(run: &Run, summary: &Summary) -> Option<String> {
         0 => "no connection".into(),
         failed => counted(failed, "connection"),
     };
-    let until = if summary.outcome == Outcome::Deadlock { ", until a deadlock ended the run" } else { "" };
+    let until = match summary.outcome {
+        Outcome::Deadlock => ", until a deadlock ended the run",
+        Outcome::Completed if radius.failed_connections > 0 => ", until the last flow ended",
+        _ => "",
+    };
     let caveat = if has_baseline { "" } else { " Nothing was delivered before it, so a mere slowing is not counted." };
     Some(format!("{reach}{until}; {failed} failed; {cause}.{caveat}"))
 }
@@ -126,8 +130,11 @@ pub(super) fn watchdog(run: &Run, summary: &Summary) -> Option<String> {
         WatchdogAction::Forward => "ignored the pauses".into(),
         WatchdogAction::Alert => "only raised an alert".into(),
     };
-    let end =
-        if trip.until == Time::NEVER { "never restored".into() } else { format!("restored at {}", at(trip.until)) };
+    let end = if trip.until == Time::NEVER {
+        "not restored before the run ended".into()
+    } else {
+        format!("restored at {}", at(trip.until))
+    };
     let name = run.design.fabric.port_name(port.node, port.port);
     Some(format!("The watchdog tripped{how_often} on {name} at {}, and {action}; that port was {end}.", at(trip.from)))
 }

@@ -59,7 +59,9 @@ pub(super) fn sentences(run: &Run, summary: &Summary, worst: PortResult) -> Vec<
     let explanations =
         [incident::passing_deadlock(run), incident::watchdog(run, summary), incident::root(run, summary)];
     sentences.extend(explanations.into_iter().flatten());
-    if summary.outcome != Outcome::Deadlock {
+    // Behind a faulty host, the longest queue is only a symptom.
+    let is_symptom = worst.totals.link.drops == 0 && incident::root_fault(run, summary).is_some();
+    if summary.outcome != Outcome::Deadlock && !is_symptom {
         sentences.push(format!("The worst port is {}: {}.", summary.worst_port.name, cause(run, worst)));
     }
     if run.carriers().any(|(flow, _)| flow.transport == Transport::Tcp) {

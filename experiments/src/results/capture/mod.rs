@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use pcap_file::pcap::{PcapHeader, PcapPacket, PcapTsResolution, PcapWriter};
 use pcap_file::{DataLink, Endianness};
+use rdmasim_sim::packet::Kind;
 use rdmasim_sim::probes::{DropCause, Recording};
 use rdmasim_topologies::quantity::TIME;
 
@@ -20,8 +21,8 @@ use headers::Encoder;
 
 pub(super) const TRACE_FILE: &str = "capture.json";
 pub(super) const PCAP_FILE: &str = "capture.pcap";
-/// Bytes kept of each frame. They hold every header.
-const SNAP_LENGTH: usize = 128;
+/// Bytes kept of a TCP frame. RoCE's are written whole, since Wireshark calls one that is cut short malformed.
+const TCP_BYTES: usize = 128;
 
 impl Run {
     fn recordings(&self) -> impl Iterator<Item = (PortResult<'_>, &Recording)> {
@@ -57,7 +58,7 @@ impl Run {
 
     fn write_pcap(&self, out: &mut dyn Write) -> io::Result<()> {
         let header = PcapHeader {
-            snaplen: SNAP_LENGTH as u32,
+            snaplen: 1 << 17,
             datalink: DataLink::ETHERNET,
             ts_resolution: PcapTsResolution::NanoSecond,
             endianness: Endianness::Little,
@@ -71,7 +72,8 @@ impl Run {
         let mut encoder = Encoder::new(self);
         for (port, frame) in frames {
             let (mut bytes, length) = encoder.encode(port, &frame.packet);
-            bytes.resize(length.min(SNAP_LENGTH), 0);
+            let is_tcp = frame.packet.kind != Kind::Pause && self.world.connection(frame.packet.endpoint).tcp.is_some();
+            bytes.resize(if is_tcp { length.min(TCP_BYTES) } else { length }, 0);
             let packet = PcapPacket::new(Duration::from_nanos(frame.start.0 / 1000), length as u32, bytes);
             writer.write_packet(&packet.map_err(io::Error::other)?).map_err(io::Error::other)?;
         }

@@ -15,7 +15,7 @@ section! {
         at: Duration = "\"0s\"",
         /// When it ends. Default: with the run.
         until: Duration,
-        /// The most frames kept in each direction of each link. All together may keep 1,000,000.
-        frames: Whole<1, 500_000> = "10000",
+        /// The most frames kept in each direction of each link. All together may keep 100,000.
+        frames: Whole<1, 50_000> = "5000",
     }
 }
