@@ -56,6 +56,18 @@ fn flows_that_end_or_crawl_or_come_and_go_are_not_hit_by_a_fault_elsewhere() {
 }
 
 #[test]
+fn requests_are_hit_by_a_jammed_target_and_not_by_the_gaps_between_them() {
+    let keys = "pattern = 'rpc', clients = 'h1..h2', targets = 'h0', request = '1KB', response = '8KB', rate = 40000";
+    let case = Case::star(4).with("traffic", keys).set("duration=10ms");
+    let radius = |host: &str| {
+        let fault = format!("kind = 'pause-storm', host = '{host}', at = '3ms', until = '7ms'");
+        case.with("fault", &fault).summary().blast_radius
+    };
+    assert_eq!([radius("h3").hosts, radius("h0").hosts], [0, 3]);
+    assert_near(radius("h0").duration_us, 4000.0, 0.1);
+}
+
+#[test]
 fn a_fault_from_the_start_or_after_the_end_is_told_as_such() {
     let first = |settings| storm("").set(settings).summary().verdict.remove(0);
     let from_the_start = first("fault.jam.at=0");

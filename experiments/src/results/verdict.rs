@@ -52,10 +52,9 @@ impl Summary {
 }
 
 pub(super) fn sentences(run: &Run, summary: &Summary, worst: PortResult) -> Vec<String> {
-    let mut sentences = vec![ending(run, summary)];
+    let mut sentences: Vec<_> = incident::blast(run, summary).into_iter().chain([ending(run, summary)]).collect();
     sentences.extend(run.accounts.iter().flat_map(|account| &account.verdict).take(MOST_OWN_SENTENCES).cloned());
     sentences.push(reaction(summary, run.has_credits()));
-    sentences.splice(..0, incident::blast(run, summary));
     let explanations =
         [incident::passing_deadlock(run), incident::watchdog(run, summary), incident::root(run, summary)];
     sentences.extend(explanations.into_iter().flatten());
