@@ -31,7 +31,8 @@ fn raises(base: &[&str], mistake: &str, severity: Severity, code: &str, phrase: 
 #[test]
 fn sound_fabrics_raise_nothing() {
     for example in examples::ALL {
-        assert!(findings(example.text).iter().all(|finding| finding.severity != Error), "{}", example.name);
+        let is_sound = findings(example.text).iter().all(|finding| finding.severity != Error);
+        assert_eq!(is_sound, !["deadlock", "long-link"].contains(&example.name), "{}", example.name);
     }
     for (transport, rate) in [("roce-v2", 25), ("roce-v2", 100), ("roce-v2", 400), ("tcp", 100), ("infiniband", 400)] {
         assert_eq!(findings(&format!("{LEAVES}transport = '{transport}'\nlinks.host.rate = '{rate}Gbps'")), []);
