@@ -89,7 +89,9 @@ pub(super) fn blast(run: &Run, summary: &Summary) -> Option<String> {
         _ => "",
     };
     let caveat = if has_baseline { "" } else { " Nothing was delivered before it, so a mere slowing is not counted." };
-    Some(format!("{reach}{until}; {failed} failed; {cause}.{caveat}"))
+    let has_collective = summary.traffic.values().any(|traffic| traffic.own.contains_key("busbw_gbytes_per_s"));
+    let waiting = if has_collective { " A collective's ranks that only wait for others are not counted." } else { "" };
+    Some(format!("{reach}{until}; {failed} failed; {cause}.{caveat}{waiting}"))
 }
 
 /// In a deadlock every port is held by the next, so there is no root to name.

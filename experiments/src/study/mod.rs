@@ -3,8 +3,8 @@
 pub mod calibrate;
 pub mod check;
 pub mod compare;
-pub mod headroom;
 pub mod design;
+pub mod headroom;
 pub mod import;
 pub mod inspect;
 pub mod latency;

@@ -1,8 +1,8 @@
 //! Every scenario key. A key's comment is its entry in the manual and the schema.
 
 mod candidate;
-mod collectives;
 mod capture;
+mod collectives;
 mod congestion;
 mod devices;
 mod fabric;
@@ -13,8 +13,8 @@ mod tcp;
 mod traffic;
 
 pub use candidate::*;
-pub use collectives::*;
 pub use capture::*;
+pub use collectives::*;
 pub use congestion::*;
 pub use devices::*;
 pub use fabric::*;
