@@ -15,9 +15,11 @@ use std::sync::atomic::AtomicBool;
 
 pub use rdmasim_experiments::InputError;
 pub use rdmasim_experiments::finding::{Finding, Severity};
-pub use rdmasim_experiments::results::{Distribution, FlowCounts, Outcome, Summary, TrafficSummary};
+pub use rdmasim_experiments::results::{Distribution, FlowCounts, Outcome, Summary, TrafficSummary, Uplinks};
 use rdmasim_experiments::scenario::Source;
 use rdmasim_experiments::study::{Control, Model};
+use rdmasim_sim::congestion::custom::Factory;
+pub use rdmasim_sim::congestion::custom::{Acknowledgement, Connection, Controller, Limit};
 
 /// A fabric and its traffic.
 #[derive(Clone, Debug)]
@@ -43,6 +45,15 @@ impl Scenario {
     /// Changes one key, as `--set KEY=VALUE` does. The value is checked when the scenario runs.
     pub fn set(&mut self, key: &str, value: impl std::fmt::Display) -> Result<&mut Scenario, InputError> {
         self.0.set(&format!("{key}={value}")).map(|()| self)
+    }
+
+    /// Sets `congestion.algorithm` to `custom`: each end of every RoCEv2 connection runs a controller from `make`.
+    pub fn control_with<C: Controller + 'static>(
+        &mut self,
+        make: impl Fn(&Connection) -> C + Send + Sync + 'static,
+    ) -> Result<&mut Scenario, InputError> {
+        self.0.controller = Some(Factory::new(make));
+        self.set("congestion.algorithm", "custom")
     }
 
     /// Simulates on the calling thread.

@@ -2,6 +2,7 @@
 //!
 //! A caller describes a fabric and its host programs in a [`Setup`], and [`simulate`] returns the [`Observations`].
 
+pub mod balance;
 pub mod congestion;
 pub mod credit_switch;
 mod engine;

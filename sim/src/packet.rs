@@ -9,7 +9,7 @@ pub enum Kind {
     ReadResponse,
     /// `word` is the number of bytes asked for.
     ReadRequest,
-    /// `sequence` is the next one that the responder expects.
+    /// `sequence` is the next one that the responder expects. `word` carries telemetry back.
     Ack,
     /// As `Ack`. With selective recovery, `word` packs the first and the last missing sequence.
     Nak,
@@ -41,6 +41,10 @@ pub mod flag {
     pub const FINAL: u16 = 1 << 8;
     /// On a NAK: the receiver has no buffer for a Send.
     pub const NOT_READY: u16 = 1 << 9;
+    /// On data: `entropy` holds the greatest load that it has met, and the sender's endpoint has what switches hash.
+    pub const TELEMETRY: u16 = 1 << 10;
+    /// On an ACK: it is for a Read Response, and concerns only congestion control.
+    pub const OF_RESPONSE: u16 = 1 << 11;
     /// On TCP's ACK: `word` packs the start and the end of a block that arrived beyond a gap.
     pub const SELECTIVE: u16 = 1 << 14;
     /// TCP's CWR: the sender has answered the marks that were echoed.

@@ -1,9 +1,11 @@
 //! Forwarding tables, and the hash that picks among equal paths.
 
-use crate::engine::prefetch_all;
-use crate::packet::Packet;
+use crate::balance::Balancer;
+use crate::engine::{Event, prefetch_all};
+use crate::packet::{Packet, flag};
 use crate::random::{Purpose, mix, scramble};
 use crate::setup::{Endpoint, World};
+use crate::units::Time;
 
 /// Where a host is found.
 #[derive(Clone, Copy, Debug, Default)]
@@ -77,6 +79,21 @@ impl<'w> Router<'w> {
         std::hint::select_unpredictable(set == Routes::ATTACHED, attachment.last_port, chosen)
     }
 
+    /// As [`Router::egress_port`], in a fabric that has a balancer or carries telemetry. `state` is the balancer's.
+    #[inline(never)]
+    pub fn choose(&self, event: &Event, balancer: Option<&mut Balancer>, state: impl Fn(u32) -> (u32, Time)) -> u32 {
+        let (packet, endpoints) = (event.packet, &self.world.endpoints);
+        match (self.routes.next_ports(self.node, packet.destination), balancer) {
+            ([only], _) => *only,
+            (ports @ [_, ..], Some(balancer)) => balancer.choose(event, ports, state),
+            _ if packet.has(flag::TELEMETRY) => {
+                let sender = endpoints[packet.endpoint as usize].peer;
+                self.egress_port(&Packet { entropy: endpoints[sender as usize].entropy, ..packet })
+            }
+            _ => self.egress_port(&packet),
+        }
+    }
+
     /// Fetches the row, unless it is too long for the frames of so few ports to touch most of it.
     #[inline]
     pub fn prefetch(&self, ports: usize) {
@@ -86,24 +103,42 @@ impl<'w> Router<'w> {
     }
 }
 
+/// The fields that a seeded hash reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum HashInputs {
+    #[default]
+    AddressesAndPorts,
+    Addresses,
+    Source,
+    Destination,
+}
+
 #[derive(Clone, Debug)]
 pub enum PathHash {
-    /// A hash of the addresses and UDP ports, salted by the seed and the switch.
-    Seeded { salt: u64 },
+    /// A hash of `inputs`, salted by the seed and the switch.
+    Seeded { salt: u64, inputs: HashInputs },
     /// MurmurHash3 of the IPv4 addresses and UDP ports, seeded by the switch's number. Node `n` is `11.0.0.1 + 256 n`.
     Murmur3 { numbers: Vec<u32> },
 }
 
 impl PathHash {
-    pub fn seeded(seed: u64) -> PathHash {
-        PathHash::Seeded { salt: mix([seed, Purpose::Hashing as u64]) }
+    pub fn seeded(seed: u64, inputs: HashInputs) -> PathHash {
+        PathHash::Seeded { salt: mix([seed, Purpose::Hashing as u64]), inputs }
     }
 
     /// The part of the hash that is the same at every switch.
     pub fn entropy(&self, source: u32, destination: u32, source_port: u16, destination_port: u16) -> u32 {
         let ports = u32::from(source_port) | u32::from(destination_port) << 16;
         match self {
-            PathHash::Seeded { salt } => mix([*salt, source.into(), destination.into(), ports.into()]) as u32,
+            PathHash::Seeded { salt, inputs } => {
+                let read = match inputs {
+                    HashInputs::AddressesAndPorts => [source, destination, ports],
+                    HashInputs::Addresses => [source, destination, 0],
+                    HashInputs::Source => [source, 0, 0],
+                    HashInputs::Destination => [0, destination, 0],
+                };
+                mix(std::iter::once(*salt).chain(read.map(u64::from))) as u32
+            }
             PathHash::Murmur3 { .. } => ports,
         }
     }
@@ -112,7 +147,7 @@ impl PathHash {
     #[inline(always)]
     pub(crate) fn pick(&self, node: u32, packet: &Packet, choices: usize, endpoints: &[Endpoint]) -> usize {
         match self {
-            PathHash::Seeded { salt } => {
+            PathHash::Seeded { salt, .. } => {
                 let hash = scramble(salt ^ (u64::from(node) << 32 | u64::from(packet.entropy)));
                 (((hash >> 32) * choices as u64) >> 32) as usize
             }

@@ -1,6 +1,7 @@
 //! A checked description of one run. Nodes are numbered with the hosts first.
 
-use crate::congestion::{Algorithm, Notification};
+use crate::balance::Balance;
+use crate::congestion::{Algorithm, FeedbackRules, Notification};
 use crate::faults::Faults;
 use crate::link::{LaneProfile, Loss, PauseTiming, WatchdogRules, Weights};
 use crate::nic::{Interconnect, NicProfile, Program};
@@ -35,6 +36,7 @@ pub struct World {
     pub faults: Faults,
     pub tap: Option<TapRules>,
     pub hash: PathHash,
+    pub balance: Balance,
     pub framing: Framing,
     /// If a server has several hosts.
     pub interconnect: Option<Interconnect>,
@@ -165,6 +167,7 @@ pub struct ConnectionProfile {
     pub ordered_writes: bool,
     pub algorithm: Algorithm,
     pub notification: Notification,
+    pub feedback: Option<FeedbackRules>,
 }
 
 impl ConnectionProfile {
@@ -219,7 +222,7 @@ impl World {
         Packet { destination: end.peer_host, endpoint: end.peer, entropy: end.entropy, marking, ..Packet::default() }
     }
 
-    /// Each node and port by which a packet from `endpoint` leaves.
+    /// Each node and port by which a packet from `endpoint` leaves. Unless the balance is fixed, one path of several.
     pub fn path(&self, endpoint: u32) -> impl Iterator<Item = (u32, u32)> + '_ {
         self.path_by(&self.routes, endpoint)
     }

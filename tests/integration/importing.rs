@@ -72,3 +72,22 @@ fn an_import_replaces_only_an_earlier_import() {
     assert_eq!([sandbox.read("mix/topology.txt"), sandbox.read("mine.toml")], [TOPOLOGY, "seed = 2"]);
     assert_eq!(sandbox.ok(IMPORT), sandbox.ok(IMPORT));
 }
+
+#[test]
+fn every_controller_its_window_and_a_failed_link_become_keys() {
+    let more = "VAR_WIN 1 DCTCP_RATE_AI 615Mb/s FAST_REACT 1 MULTI_RATE 0 SAMPLE_FEEDBACK 0 U_TARGET 0.9 MI_THRESH 5\n";
+    let config = CONFIG.replace("HAS_WIN 0", "HAS_WIN 1") + more;
+    // 8 us of delay, and 1000 B once over two links of 25 Gb/s and one of 100, at 25 Gb/s.
+    let window = "window_size = \"27250B\"";
+    for (mode, line) in [(1, "\"scaled\""), (3, "base_rtt = \"8720ns\""), (7, "header = \"56B\""), (8, "\"615Mbps\"")] {
+        let sandbox = with_case();
+        sandbox.write("mix/config.txt", config.replace("CC_MODE 1", &format!("CC_MODE {mode}"))).ok(IMPORT);
+        let text = sandbox.read("case.toml").replace("27.25KB", "27250B").replace("8.72us", "8720ns");
+        assert!(text.contains(line) && text.contains(window), "{text}");
+        assert_eq!(sandbox.json("run case.toml --out out")["flows"]["completed"], 3);
+    }
+    let sandbox = with_case();
+    sandbox.write("mix/config.txt", format!("{CONFIG}LINK_DOWN 150 3 2")).ok(IMPORT);
+    assert_eq!(sandbox.json("run case.toml --out out")["drop_sites"][0]["cause"], "link-down");
+    sandbox.write("mix/config.txt", format!("{CONFIG}LINK_DOWN 150 0 3")).refuses(IMPORT, &["no link joins"]);
+}

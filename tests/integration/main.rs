@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod blast;
+mod balancing;
 mod calibrate;
 mod capture;
 mod check;
@@ -10,6 +11,7 @@ mod command_line;
 mod compare;
 mod congestion;
 mod design;
+mod controllers;
 mod faults;
 mod headroom;
 mod hosts;

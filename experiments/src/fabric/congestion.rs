@@ -1,19 +1,32 @@
 //! From `[congestion]` to a controller's settings.
 
-use rdmasim_sim::congestion::{Algorithm, Dcqcn2015Settings, DcqcnSettings, Notification};
+use rdmasim_sim::congestion::custom::Factory;
+use rdmasim_sim::congestion::{
+    Algorithm, Dcqcn2015Settings, DcqcnSettings, DctcpSettings, FeedbackRules, HpccSettings, Notification,
+    TimelySettings, Window,
+};
 use rdmasim_sim::packet::Marking;
 
 use super::transports::Transports;
 use crate::finding::Finding;
-use crate::scenario::keys::{AlgorithmKind, Dcqcn, Dcqcn2015, Notify, Scenario, Transport};
+use crate::scenario::keys::{
+    AlgorithmKind, Congestion, Dcqcn, Dcqcn2015, Dctcp, Hpcc, Notify, Scenario, Timely, Transport, WindowKind,
+};
 use crate::scenario::keys_of;
-use crate::{AtKey, Result};
+use crate::{AtKey, InputError, Result};
 
+/// What a packet's count of its headers leaves for `wire.header` and telemetry, after the most that other keys add.
+const MOST_HEADER_BYTES: u64 = 196;
 /// NVIDIA's firmware holds alpha and its gain as fractions of this.
 const FIXED_POINT_ONE: f64 = 1024.0;
 
 /// RoCEv2's or InfiniBand's. TCP keeps its window control within its own state machine.
-pub(super) fn resolve(scenario: &mut Scenario, findings: &mut Vec<Finding>) -> Result<(Algorithm, Notification)> {
+pub(super) fn resolve(
+    scenario: &mut Scenario,
+    custom: Option<&Factory>,
+    findings: &mut Vec<Finding>,
+) -> Result<(Algorithm, Notification, Option<FeedbackRules>)> {
+    let header = scenario.wire.clone().unwrap_or_default().header().0;
     let tagged = scenario.wire.as_ref().is_some_and(|wire| wire.vlan().0);
     let transports = Transports::of(scenario);
     let keys = scenario.congestion.get_or_insert_default();
@@ -26,42 +39,124 @@ pub(super) fn resolve(scenario: &mut Scenario, findings: &mut Vec<Finding>) -> R
     }
     let has_roce = transports.has(Transport::RoceV2);
     let kind = if has_roce { transports.algorithm_of(Transport::RoceV2) } else { running[0] };
-    let own_table = kind.word().replace('-', "_");
-    for key in keys_of(keys) {
-        let is_table = AlgorithmKind::ALL.iter().any(|other| other.word().replace('-', "_") == key);
-        if key != "algorithm" && key != own_table && (is_table || kind == AlgorithmKind::None || !has_roce) {
-            findings.push(Finding::not_applicable(
-                &format!("congestion.{key}"),
-                &format!("the algorithm is {}", kind.word()),
-            ));
-        }
+    findings.extend(idle_keys(keys, kind, has_roce));
+    if !has_roce && kind != AlgorithmKind::IbCc {
+        return Ok((Algorithm::None, Notification::None, None));
     }
-    let (algorithm, interval, deferred) = match kind {
-        AlgorithmKind::None | AlgorithmKind::NewReno | AlgorithmKind::Dctcp => {
-            return Ok((Algorithm::None, Notification::None));
-        }
-        AlgorithmKind::IbCc => {
-            return super::infiniband::controller(keys.ib_cc.get_or_insert_default()).at("congestion.ib_cc");
-        }
-        AlgorithmKind::Dcqcn => {
-            let keys = keys.dcqcn.get_or_insert_default();
-            (dcqcn(keys), keys.min_time_between_cnps().span(), false)
-        }
-        AlgorithmKind::Dcqcn2015 => {
-            let keys = keys.dcqcn_2015.get_or_insert_default();
-            (dcqcn_2015(keys), keys.cnp_interval().span(), true)
-        }
-    };
-    keys.fill_defaults();
-    let marking = Marking { dscp: keys.cnp_dscp().0 as u8, pcp: if tagged { keys.cnp_802p_prio().0 as u8 } else { 0 } };
-    Ok((
-        algorithm,
+    let cnps = |keys: &mut Congestion, interval, deferred| {
+        keys.fill_defaults();
+        let pcp = if tagged { keys.cnp_802p_prio().0 as u8 } else { 0 };
+        let marking = Marking { dscp: keys.cnp_dscp().0 as u8, pcp };
         if keys.notify() == Notify::Ack {
             Notification::Echo
         } else {
             Notification::Cnp { marking, interval, deferred }
-        },
-    ))
+        }
+    };
+    let (algorithm, notification) = match kind {
+        AlgorithmKind::None | AlgorithmKind::NewReno => (Algorithm::None, Notification::None),
+        AlgorithmKind::IbCc => {
+            super::infiniband::controller(keys.ib_cc.get_or_insert_default()).at("congestion.ib_cc")?
+        }
+        AlgorithmKind::Dcqcn => {
+            let own = keys.dcqcn.get_or_insert_default();
+            let interval = own.min_time_between_cnps().span();
+            (dcqcn(own), cnps(keys, interval, false))
+        }
+        AlgorithmKind::Dcqcn2015 => {
+            let own = keys.dcqcn_2015.get_or_insert_default();
+            let interval = own.cnp_interval().span();
+            (dcqcn_2015(own), cnps(keys, interval, true))
+        }
+        AlgorithmKind::Dctcp => (dctcp(keys.dctcp.get_or_insert_default()), Notification::Echo),
+        AlgorithmKind::Timely => {
+            (timely(keys.timely.get_or_insert_default()).at("congestion.timely")?, Notification::None)
+        }
+        AlgorithmKind::Hpcc => {
+            (hpcc(keys.hpcc.get_or_insert_default(), header).at("congestion.hpcc")?, Notification::None)
+        }
+        AlgorithmKind::Custom => {
+            let error = InputError::new("a custom controller exists only in the Rust program that supplies it");
+            let missing = error.fix("run that program, or choose another algorithm").key("congestion.algorithm");
+            (Algorithm::Custom(custom.ok_or(missing)?.clone()), Notification::Echo)
+        }
+    };
+    Ok((algorithm, notification, if has_roce { feedback(keys, kind) } else { None }))
+}
+
+fn window_of(keys: &Congestion, kind: AlgorithmKind) -> WindowKind {
+    let usual = matches!(kind, AlgorithmKind::Dctcp | AlgorithmKind::Hpcc);
+    keys.window.unwrap_or(if usual { WindowKind::Scaled } else { WindowKind::None })
+}
+
+fn idle_keys(keys: &Congestion, kind: AlgorithmKind, has_roce: bool) -> impl Iterator<Item = Finding> {
+    use AlgorithmKind::{Custom, Dcqcn, Dcqcn2015, Hpcc, IbCc};
+    let windowed = window_of(keys, kind) != WindowKind::None;
+    keys_of(keys).into_iter().filter_map(move |key| {
+        let is_own = key == kind.word().replace('-', "_");
+        let why = match key.as_str() {
+            "algorithm" => return None,
+            _ if is_own && (has_roce || kind == IbCc) => return None,
+            "dctcp" | "window" | "window_size" | "base_rtt" if !has_roce => "no traffic runs over roce-v2".into(),
+            "window" => return None,
+            "base_rtt" if matches!(kind, Hpcc | Custom) => return None,
+            "window_size" | "base_rtt" if !windowed => "there is no window".into(),
+            "base_rtt" if keys.window_size.is_some() => "window_size sets the window".into(),
+            "window_size" | "base_rtt" => return None,
+            "notify" | "cnp_dscp" | "cnp_802p_prio" if matches!(kind, Dcqcn | Dcqcn2015) => return None,
+            _ => format!("the algorithm is {}", kind.word()),
+        };
+        Some(Finding::not_applicable(&format!("congestion.{key}"), &why))
+    })
+}
+
+fn feedback(keys: &Congestion, kind: AlgorithmKind) -> Option<FeedbackRules> {
+    use AlgorithmKind::{Custom, Dctcp, Hpcc, Timely};
+    let window = match window_of(keys, kind) {
+        WindowKind::None => Window::None,
+        WindowKind::Fixed => Window::Fixed,
+        WindowKind::Scaled => Window::Scaled,
+    };
+    let (window_bytes, base_rtt) = (keys.window_size.map(|size| size.0), keys.base_rtt.map(|rtt| rtt.span()));
+    let needed = window != Window::None || matches!(kind, Dctcp | Timely | Hpcc | Custom);
+    needed.then_some(FeedbackRules { window, window_bytes, base_rtt })
+}
+
+fn dctcp(keys: &mut Dctcp) -> Algorithm {
+    keys.fill_defaults();
+    let (additive_step, min_rate) = (keys.rate_ai().0 as f64, keys.min_rate().0 as f64);
+    Algorithm::Dctcp(DctcpSettings { gain: keys.g().0, additive_step, min_rate })
+}
+
+fn timely(keys: &mut Timely) -> Result<Algorithm> {
+    keys.fill_defaults();
+    if keys.t_low().0 > keys.t_high().0 {
+        return Err(InputError::new("t_low is above t_high").fix("lower t_low, or raise t_high").key("t_low"));
+    }
+    Ok(Algorithm::Timely(TimelySettings {
+        gain: keys.alpha().0,
+        beta: keys.beta().0,
+        low: keys.t_low().span(),
+        high: keys.t_high().span(),
+        min_rtt: keys.min_rtt().span(),
+        additive_step: keys.rate_ai().0 as f64,
+        hyper_step: keys.rate_hai().0 as f64,
+        min_rate: keys.min_rate().0 as f64,
+    }))
+}
+
+fn hpcc(keys: &mut Hpcc, header: u64) -> Result<Algorithm> {
+    keys.fill_defaults();
+    if header + keys.telemetry().0 > MOST_HEADER_BYTES {
+        let error = InputError::new(format!("wire.header and the telemetry may sum to {MOST_HEADER_BYTES} B at most"));
+        return Err(error.fix("make one of them smaller").key("telemetry"));
+    }
+    Ok(Algorithm::Hpcc(HpccSettings {
+        target: keys.target_utilization().0,
+        max_stage: keys.max_stage().0 as u32,
+        additive_step: keys.rate_ai().0 as f64,
+        min_rate: keys.min_rate().0 as f64,
+    }))
 }
 
 fn dcqcn(keys: &mut Dcqcn) -> Algorithm {

@@ -1,14 +1,15 @@
 //! From two hosts' settings to what one end of a connection between them runs.
 
+use rdmasim_sim::transport::Recovery;
 use rdmasim_sim::transport::tcp::{MAX_WINDOW, Records, Stack, Tcp, WindowControl};
-use rdmasim_sim::units::ByteTime;
+use rdmasim_sim::units::{ByteTime, Span};
 use rdmasim_sim::wire::Framing;
 
 use super::ports::figure;
 use super::transports::{Protocol, Transports};
 use super::{Fabric, Layers, Settings};
 use crate::finding::Finding;
-use crate::scenario::keys::{AlgorithmKind, Limit, Rdma, Transport, Window};
+use crate::scenario::keys::{AlgorithmKind, Limit, Rdma, RecoveryKind, Transport, Window};
 
 fn window(limit: Limit<Window>) -> u64 {
     limit.limit().map_or(MAX_WINDOW, |bytes| bytes.0)
@@ -66,6 +67,23 @@ impl Transports {
                     cores: kernel.cores().0 as u32,
                 }),
             }),
+        }
+    }
+
+    /// The reliable connection's recovery, and how long it takes a gap for reordering. Both are the lesser end's.
+    pub fn recovery(&self, ends: [&Settings; 2]) -> (Recovery, Option<Span>) {
+        let [ours, theirs] = ends.map(|end| match end.nic.recovery() {
+            RecoveryKind::GoBack0 => Recovery::GoBack0,
+            RecoveryKind::GoBackN => Recovery::GoBackN,
+            RecoveryKind::Selective => Recovery::Selective,
+        });
+        let [near, far] =
+            ends.map(|end| figure(end.nic.reorder_timeout).limit().map_or(Span(u64::MAX), |timeout| timeout.span()));
+        match (ours.min(theirs), near.min(far)) {
+            (recovery, timeout) if !self.reorders || recovery == Recovery::GoBack0 || timeout == Span::ZERO => {
+                (recovery, None)
+            }
+            (_, timeout) => (Recovery::Selective, Some(timeout)),
         }
     }
 

@@ -36,7 +36,7 @@ pub use servers::Servers;
 pub use settings::Settings;
 pub use tiers::Tier;
 
-use rdmasim_sim::congestion::{Algorithm, Notification};
+use rdmasim_sim::congestion::{Algorithm, FeedbackRules, Notification};
 use rdmasim_sim::setup::{Device, NodeSpec, PortSpec, World};
 use rdmasim_sim::wire::Framing;
 use rdmasim_topologies::Wiring;
@@ -55,6 +55,7 @@ pub struct Fabric {
     pub layers: Layers,
     pub algorithm: Algorithm,
     pub notification: Notification,
+    pub feedback: Option<FeedbackRules>,
     /// Of any connection, in bytes.
     pub longest_frame: u16,
     pub routing: RoutingRules,
@@ -72,7 +73,8 @@ impl Fabric {
         };
         let wiring = topology::wire(scenario.topology.as_mut().ok_or_else(missing)?).at("topology")?;
         let mut findings = Vec::new();
-        let (algorithm, notification) = congestion::resolve(scenario, &mut findings)?;
+        let (algorithm, notification, feedback) =
+            congestion::resolve(scenario, source.controller.as_ref(), &mut findings)?;
         let ethernet_tables = (scenario.transport() == Transport::Infiniband)
             .then(|| infiniband::SetAside::take(scenario, &mut findings));
         let mut layers = Layers::resolve(scenario, source, inputs, &wiring, &mut findings)?;
@@ -97,6 +99,7 @@ impl Fabric {
             faults: Default::default(),
             tap: None,
             hash,
+            balance: routing.balance,
             framing,
             interconnect: servers.interconnect,
             endpoints: Vec::new(),
@@ -133,6 +136,7 @@ impl Fabric {
             layers,
             algorithm,
             notification,
+            feedback,
             longest_frame,
             routing,
             faults: Vec::new(),

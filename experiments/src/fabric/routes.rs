@@ -2,16 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use rdmasim_sim::routes::{PathHash, Routes};
+use rdmasim_sim::balance::Balance;
+use rdmasim_sim::routes::{HashInputs, PathHash, Routes};
 use rdmasim_sim::setup::World;
 use rdmasim_sim::units::Time;
 use rdmasim_topologies::Wiring;
 use rdmasim_topologies::routing::{self, Spread};
 
 use crate::finding::Finding;
-use crate::scenario::keys::{Hash, RoutingAlgorithm, Scenario, Transport};
+use crate::scenario::keys::{self, Hash, Routing, RoutingAlgorithm, Scenario, Transport};
+use crate::scenario::values::{Duration, MICROSECOND};
 use crate::{AtKey, InputError, Result};
 
+const FLOWLET_GAP: u64 = 100 * MICROSECOND;
 const MOST_TABLES: usize = 256;
 /// Bounds all the tables together at 1 GiB.
 const MOST_TABLE_ENTRIES: usize = 1 << 29;
@@ -22,19 +25,62 @@ pub(super) fn build(
     findings: &mut Vec<Finding>,
 ) -> Result<(Routes, PathHash, RoutingRules)> {
     let (seed, infiniband) = (scenario.seed().0, scenario.transport() == Transport::Infiniband);
+    let running = balance_of(scenario);
     let keys = scenario.routing.get_or_insert_default();
     keys.fill_defaults();
+    let balance = match running {
+        keys::Balance::Ecmp => Balance::Fixed,
+        keys::Balance::Flowlet => {
+            Balance::Flowlet { gap: keys.flowlet_gap.get_or_insert(Duration(FLOWLET_GAP)).span() }
+        }
+        keys::Balance::Adaptive => Balance::Adaptive,
+        keys::Balance::Spray => Balance::Spray,
+    };
     let spread = match keys.algorithm() {
+        _ if balance != Balance::Fixed => None,
         RoutingAlgorithm::DModK => Some(Spread::DModK),
         RoutingAlgorithm::Auto => infiniband.then_some(Spread::DModK),
         RoutingAlgorithm::Shortest | RoutingAlgorithm::UpDown => infiniband.then_some(Spread::LeastUsed),
     };
-    if spread.is_some() && keys.hash() != Hash::Seeded {
-        findings.push(Finding::not_applicable("routing.hash", "paths follow from the destination alone"));
-    }
-    let hash = if spread.is_some() || keys.hash() == Hash::Seeded { PathHash::seeded(seed) } else { murmur3(wiring)? };
-    let rules = RoutingRules { up_down: keys.algorithm() == RoutingAlgorithm::UpDown, spread };
+    findings.extend(idle_keys(keys, running, spread.is_some()));
+    let inputs = match keys.hash_inputs {
+        None | Some(keys::HashInputs::FiveTuple) => HashInputs::AddressesAndPorts,
+        Some(keys::HashInputs::Addresses) => HashInputs::Addresses,
+        Some(keys::HashInputs::Source) => HashInputs::Source,
+        Some(keys::HashInputs::Destination) => HashInputs::Destination,
+    };
+    let hash = match keys.hash() {
+        _ if spread.is_some() || balance != Balance::Fixed => PathHash::seeded(seed, HashInputs::default()),
+        Hash::Seeded => PathHash::seeded(keys.hash_seed.map_or(seed, |own| own.0), inputs),
+        Hash::Murmur3 => murmur3(wiring)?,
+    };
+    let rules = RoutingRules { up_down: keys.algorithm() == RoutingAlgorithm::UpDown, spread, balance };
     Ok((rules.routes(wiring, &hash, &[]).at("topology")?, hash, rules))
+}
+
+/// The balance that runs: the one asked for, if the fabric has it.
+pub(super) fn balance_of(scenario: &Scenario) -> keys::Balance {
+    match scenario.routing.as_ref().and_then(|keys| keys.balance) {
+        Some(asked) if asked == keys::Balance::Adaptive || scenario.transport() != Transport::Infiniband => asked,
+        _ => keys::Balance::Ecmp,
+    }
+}
+
+fn idle_keys(keys: &Routing, running: keys::Balance, by_destination: bool) -> impl Iterator<Item = Finding> {
+    let (balanced, murmur3) = (running != keys::Balance::Ecmp, keys.hash() == Hash::Murmur3);
+    let balance = format!("the balance is {}", running.word());
+    let unhashed =
+        by_destination.then_some("paths follow from the destination alone").or(balanced.then_some(&*balance));
+    let unseeded = unhashed.or(murmur3.then_some("the hash is murmur3"));
+    let reasons = [
+        ("balance", (running != keys.balance()).then_some("InfiniBand routes by destination, or adaptively")),
+        ("algorithm", (balanced && keys.algorithm() == RoutingAlgorithm::DModK).then_some(&*balance)),
+        ("hash", unhashed.filter(|_| murmur3)),
+        ("hash_inputs", keys.hash_inputs.and(unseeded)),
+        ("hash_seed", keys.hash_seed.and(unseeded)),
+        ("flowlet_gap", keys.flowlet_gap.filter(|_| running != keys::Balance::Flowlet).map(|_| &*balance)),
+    ];
+    reasons.map(|(key, why)| Some(Finding::not_applicable(&format!("routing.{key}"), why?))).into_iter().flatten()
 }
 
 /// How a fabric's routes are worked out.
@@ -42,6 +88,7 @@ pub(super) fn build(
 pub struct RoutingRules {
     up_down: bool,
     spread: Option<Spread>,
+    pub balance: Balance,
 }
 
 impl RoutingRules {

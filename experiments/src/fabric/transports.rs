@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::FigureUsed;
 use crate::finding::Finding;
-use crate::scenario::keys::{AlgorithmKind, KernelTcp, Rdma, Scenario, StorageProtocol, Traffic, Transport};
+use crate::scenario::keys::{AlgorithmKind, Balance, KernelTcp, Rdma, Scenario, StorageProtocol, Traffic, Transport};
 use crate::scenario::values::Flag;
 use crate::scenario::{from_table, keys_of, to_table};
 use crate::{InputError, Result};
@@ -37,11 +37,11 @@ pub struct Traits {
 
 impl Transport {
     pub fn traits(self) -> Traits {
-        use AlgorithmKind::{Dcqcn, Dcqcn2015, Dctcp, IbCc, NewReno};
+        use AlgorithmKind::{Custom, Dcqcn, Dcqcn2015, Dctcp, Hpcc, IbCc, NewReno, Timely};
         let roce = Traits {
             protocol: Protocol::Connection { extra_header: 0 },
             wants_pfc: true,
-            algorithms: &[Dcqcn, Dcqcn2015, AlgorithmKind::None],
+            algorithms: &[Dcqcn, Dcqcn2015, Dctcp, Timely, Hpcc, Custom, AlgorithmKind::None],
             priority: None,
             routable: true,
         };
@@ -82,6 +82,7 @@ type Users = fn(Transport) -> bool;
 const PARTICULAR: &[(&str, &str, Users)] = &[
     ("nic", "rdma_mtu recovery ack_every ack_timeout retries receive_depth rnr_delay", |t| !t.is_tcp()),
     ("nic", "rdma context_cache context_miss", |t| t != Transport::Tcp),
+    ("nic", "reorder_timeout", |t| !t.is_tcp()),
     (
         "nic",
         "iwarp_initial_window iwarp_send_window iwarp_receive_window iwarp_min_rto iwarp_retries iwarp_delayed_ack \
@@ -105,6 +106,10 @@ pub struct Transports {
     pub algorithm: AlgorithmKind,
     pub kernel: KernelTcp,
     pub routed: bool,
+    /// Whether the routing may reorder a connection's packets.
+    pub reorders: bool,
+    /// What HPCC adds to the headers of RoCEv2.
+    telemetry: u16,
     tag: u16,
     ipv6: u16,
     /// Keys that the scenario gives, and none of them uses.
@@ -135,6 +140,7 @@ impl Transports {
         used.extend((smb_may_fall_back(scenario) && !used.contains(&Transport::Tcp)).then_some(Transport::Tcp));
         let usual = used.iter().map(|t| t.traits().algorithms[0]).find(|kind| *kind != AlgorithmKind::None);
         let wire = scenario.wire.clone().unwrap_or_default();
+        let hpcc = scenario.congestion.as_ref().and_then(|keys| keys.hpcc.clone()).unwrap_or_default();
         let mut all = Transports {
             algorithm: scenario
                 .congestion
@@ -145,6 +151,8 @@ impl Transports {
             used,
             kernel: scenario.tcp.clone().unwrap_or_default(),
             routed: scenario.topology.as_ref().and_then(|keys| keys.routed).is_none_or(|routed| routed.0),
+            reorders: super::routes::balance_of(scenario) != Balance::Ecmp,
+            telemetry: hpcc.telemetry().0 as u16,
             tag: 4 * u16::from(wire.vlan().0),
             ipv6: 20 * u16::from(wire.ipv6().0),
             idle_given: Vec::new(),
@@ -173,14 +181,21 @@ impl Transports {
     /// Whether `transport` sends packets that switches may mark, if its two ends ask for plain ECN or not.
     pub fn uses_ecn(&self, transport: Transport, asked: bool) -> bool {
         match self.algorithm_of(transport) {
-            AlgorithmKind::None => false,
+            AlgorithmKind::None | AlgorithmKind::Timely | AlgorithmKind::Hpcc => false,
             AlgorithmKind::NewReno => asked,
             _ => true,
         }
     }
 
+    fn awaits_reordering(&self, key: &str) -> bool {
+        !self.reorders && key.ends_with("nic.reorder_timeout")
+    }
+
     /// Whether none of them uses this dotted key.
     pub(super) fn is_idle(&self, key: &str) -> bool {
+        if self.awaits_reordering(key) {
+            return true;
+        }
         let (table, key) = key.split_once('.').unwrap_or_default();
         let rule = PARTICULAR.iter().find(|rule| rule.0 == table && rule.1.split(' ').any(|name| name == key));
         rule.is_some_and(|rule| !self.used.iter().copied().any(rule.2))
@@ -229,7 +244,8 @@ impl Transports {
             idle.push("topology.routed".into());
         }
         let why = format!("the traffic runs over {}", self.words());
-        findings.extend(idle.iter().map(|key| Finding::not_applicable(key, &why)));
+        let why = |key: &str| if self.awaits_reordering(key) { "routing.balance keeps packets in order" } else { &why };
+        findings.extend(idle.iter().map(|key| Finding::not_applicable(key, why(key))));
     }
 
     /// The kernel's costs and timer floor, unless the scenario changes them.
@@ -249,7 +265,8 @@ impl Transports {
     pub fn framing(&self, transport: Transport, wire: Framing) -> Framing {
         let (extra, less) = match transport.traits() {
             Traits { protocol: Protocol::Connection { extra_header }, routable, .. } => {
-                (extra_header, if routable { 0 } else { self.ipv6 })
+                let telemetry = if self.algorithm_of(transport) == AlgorithmKind::Hpcc { self.telemetry } else { 0 };
+                (extra_header + telemetry, if routable { 0 } else { self.ipv6 })
             }
             Traits { protocol, .. } => {
                 let header = ETHERNET + self.tag + self.tcp_headers();

@@ -13,6 +13,7 @@ mod statistics;
 mod summary;
 mod tables;
 mod timeline;
+mod uplinks;
 mod verdict;
 
 pub use account::{Account, OwnTable, Portion};
@@ -23,6 +24,7 @@ pub use roots::{PauseRoot, PauseTree, RootCause};
 pub use statistics::Distribution;
 pub use summary::{Drops, FlowCounts, Outcome, Parts, Summary, TrafficSummary, WorstPort};
 pub use timeline::{Line, Sample, Scope};
+pub use uplinks::{Fan, Uplinks};
 pub use verdict::counted;
 
 use rdmasim_sim::Observations;

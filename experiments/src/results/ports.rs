@@ -73,6 +73,6 @@ impl Run {
     pub fn flows_through(&self, node: u32, port: u32) -> usize {
         let answerers = self.connections.iter().map(|(flow, _)| self.design.endpoints(flow.connection)[1]);
         let senders = self.carriers().map(|(flow, _)| self.sender_of(flow)).chain(answerers);
-        senders.filter(|sender| self.world.path(*sender).any(|hop| hop == (node, port))).count()
+        senders.filter(|sender| self.world.may_cross(*sender, node, port)).count()
     }
 }

@@ -118,6 +118,7 @@ pub struct Summary {
     pub control_packet_hops: u64,
     pub traffic: BTreeMap<String, TrafficSummary>,
     pub worst_port: WorstPort,
+    pub uplinks: Option<super::Uplinks>,
     /// The largest first, and 100 at most. `ports.csv` has all.
     pub drop_sites: Vec<Drops>,
     /// The worst first, and 20 at most.
@@ -196,6 +197,7 @@ impl Run {
                 peak_queue_bytes: worst.totals.peak_queue.into(),
                 drops: worst.totals.link.drops,
             },
+            uplinks: self.uplinks(),
             pause_roots: self.pause_roots(),
             blast_radius: self.blast_radius(),
             drop_sites: self.drop_sites(),
@@ -208,6 +210,7 @@ impl Run {
                 .chain(self.timeout_notes())
                 .chain(self.context_note())
                 .chain(self.capture_note())
+                .chain(self.reordering_note())
                 .collect(),
             parts: Parts::of(layers),
             assumed_figures: layers.assumed_figures(),

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use rdmasim_sim::congestion::custom::Factory;
 use rdmasim_topologies::text::TextFile;
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
@@ -22,6 +23,8 @@ pub struct Source {
     pub(super) changes: Vec<Change>,
     /// The name of the candidate that this is, and where the file has its table.
     pub(super) candidate: Option<(String, Option<usize>)>,
+    /// What `congestion.algorithm = "custom"` runs.
+    pub controller: Option<Factory>,
 }
 
 impl Source {
@@ -55,7 +58,8 @@ impl Source {
             };
             line.error(error.message()).fix(fix)
         })?;
-        let mut source = Source { file, path, table: Table::new(), changes: Vec::new(), candidate: None };
+        let mut source =
+            Source { file, path, table: Table::new(), changes: Vec::new(), candidate: None, controller: None };
         source.table = lower_keys(table, "").map_err(|error| source.locate(error))?;
         Ok(source)
     }

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use rdmasim_sim::congestion::{Algorithm, Notification};
 use rdmasim_sim::nic::Program;
 use rdmasim_sim::packet::{Marking, Packet};
-use rdmasim_sim::routes::PathHash;
+use rdmasim_sim::routes::{HashInputs, PathHash};
 use rdmasim_sim::setup::{ConnectionProfile, Endpoint, World};
-use rdmasim_sim::transport::{Recovery, Reliability};
+use rdmasim_sim::transport::Reliability;
 use rdmasim_sim::units::Rate;
 use rdmasim_topologies::routing::reaches;
 
 use crate::fabric::{Fabric, classifier, figure};
-use crate::scenario::keys::{RecoveryKind, Scenario, Traffic, Transport};
+use crate::scenario::keys::{Scenario, Traffic, Transport};
 use crate::{InputError, Result};
 
 const ROCE_UDP_PORT: u16 = 4791;
@@ -161,8 +161,8 @@ impl<'a> Connector<'a> {
     /// A host picks its port by the hash, so this looks for a source port that the hash takes to the one wanted.
     pub(super) fn steer(&mut self, connection: Connection, nth: usize) {
         let world = self.world;
-        // The other hash is fixed by another simulator's addresses.
-        let PathHash::Seeded { .. } = world.hash else { return };
+        // Any other hash reads no port, or is fixed by the addresses of another simulator.
+        let PathHash::Seeded { inputs: HashInputs::AddressesAndPorts, .. } = world.hash else { return };
         for (host, number) in connection.0 {
             let end = &mut self.endpoints[host as usize][number as usize];
             let (destination, ports) = (end.peer_host, world.routes.next_ports(host, end.peer_host));
@@ -174,21 +174,18 @@ impl<'a> Connector<'a> {
     }
 
     fn profile(&mut self, class: Class, host: u32, peer: u32) -> u32 {
-        let Fabric { layers, algorithm, notification, .. } = self.fabric;
+        let Fabric { layers, algorithm, notification, feedback, .. } = self.fabric;
         let Class { traffic, transport, marking, max_rate } = class;
         let (transports, connected) = (&layers.transports, self.fabric.carries(transport, [host, peer]));
         *self.profile_ids.entry((class, layers.node_layer(host), layers.node_layer(peer), connected)).or_insert_with(
             || {
                 let (ours, theirs) = (layers.node(host), layers.node(peer));
-                let [recovery, their_recovery] = [ours, theirs].map(|settings| match settings.nic.recovery() {
-                    RecoveryKind::GoBack0 => Recovery::GoBack0,
-                    RecoveryKind::GoBackN => Recovery::GoBackN,
-                    RecoveryKind::Selective => Recovery::Selective,
-                });
+                let (recovery, reorder_timeout) = transports.recovery([ours, theirs]);
                 let reliability = Reliability {
                     framing: transports.framing(transport, self.world.framing),
                     mtu: transports.payload(transport, self.world.framing, [ours, theirs]),
-                    recovery: recovery.min(their_recovery),
+                    recovery,
+                    reorder_timeout,
                     ack_every: ours.nic.ack_every().0 as u32,
                     ack_timeout: ours.nic.ack_timeout().span(),
                     retries: ours.nic.retries().0 as u8,
@@ -215,6 +212,7 @@ impl<'a> Connector<'a> {
                     ordered_writes: false,
                     algorithm,
                     notification,
+                    feedback: feedback.filter(|_| transport == Transport::RoceV2),
                 });
                 self.profiles.len() as u32 - 1
             },

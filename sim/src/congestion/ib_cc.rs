@@ -37,9 +37,6 @@ impl<'w> IbCc<'w> {
 }
 
 impl CongestionControl for IbCc<'_> {
-    #[inline]
-    fn on_sent(&mut self, _: Time, _: u32) {}
-
     fn on_cnp(&mut self, now: Time) {
         self.catch_up(now);
         self.index = (self.index + self.settings.increase).min(self.settings.delays.len() as u32 - 1);

@@ -1,4 +1,4 @@
-//! What the two DCQCNs share.
+//! What the controllers share.
 
 use super::Allowance;
 use crate::units::{Rate, Time};
@@ -14,6 +14,12 @@ pub(super) fn power(mut base: f64, mut exponent: u64) -> f64 {
         exponent >>= 1;
     }
     product
+}
+
+/// For a rate that changes only on news.
+#[inline]
+pub(super) fn below_line(rate: f64, line: f64) -> Option<Allowance> {
+    (rate < line).then_some(Allowance { bits_per_second: rate, review_at: Time::NEVER })
 }
 
 /// The current and target rates of a DCQCN sender, and the two counts that drive their increase (IEEE 802.1Qau).

@@ -8,6 +8,7 @@ pub use policies::{FecnMarking, HeadOfQueue};
 use policies::Channel;
 use queues::Queues;
 
+use crate::balance::Balancer;
 use crate::engine::{Agenda, Cause, Event};
 use crate::link::{LaneProfile, Link, ROOT_REACH, blocks};
 use crate::packet::{Packet, flag};
@@ -39,6 +40,7 @@ pub(crate) struct CreditSwitch<'w> {
     world: &'w World,
     id: u32,
     router: Router<'w>,
+    balancer: Option<Box<Balancer>>,
     cut_through: bool,
     ports: Vec<Port<'w>>,
     /// Up to the highest that any packet can have.
@@ -67,6 +69,7 @@ impl<'w> CreditSwitch<'w> {
             world,
             id,
             router: Router::new(world, &world.routes, id),
+            balancer: Balancer::of(world, id),
             cut_through,
             ports,
             lanes,
@@ -111,7 +114,11 @@ impl<'w> CreditSwitch<'w> {
     #[inline]
     fn on_packet(&mut self, event: &Event, agenda: &mut impl Agenda) {
         let (now, input, packet) = (event.time, event.index, event.packet);
-        let output = self.router.egress_port(&packet);
+        let state = |port: &Port| (port.meter.bytes(), port.link.busy_until);
+        let output = match self.balancer.as_deref_mut() {
+            None => self.router.egress_port(&packet),
+            balancer => self.router.choose(event, balancer, |port| state(&self.ports[port as usize])),
+        };
         let (from, to) = (&self.ports[input as usize].link, &self.ports[output as usize].link);
         if self.cut_through && from.stores_before(to, event, agenda) {
             return;

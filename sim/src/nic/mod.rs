@@ -26,6 +26,7 @@ use port::{Port, Turn};
 use program::Command;
 use queue_pair::QueuePair;
 
+use crate::congestion::Half;
 use crate::engine::{Agenda, Cause, Event, prefetch, prefetch_all};
 use crate::link::Link;
 use crate::packet::{Packet, flag};
@@ -291,6 +292,7 @@ impl<'w> Host<'w> {
             agenda.schedule(Event::timer(deadline, self.id, Cause::AckTimer, endpoint));
         }
         if matches!(timeout, Timeout::Retrying | Timeout::Failed) {
+            pair.on_loss(now, Half::Requests);
             self.entry(endpoint).1.timeouts += 1;
             self.report_completions(now, slot, agenda);
             self.review(now, slot, agenda);

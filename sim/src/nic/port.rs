@@ -110,6 +110,16 @@ impl<'w> Port<'w> {
         }
     }
 
+    /// Looks again at a queue pair that may be waiting for a pace that has since quickened.
+    pub fn hasten(&mut self, now: Time, slot: u32, pair: &mut QueuePair, agenda: &mut impl Agenda) {
+        let waiting = self.paced.len();
+        self.paced.retain(|entry| entry.0.1 != slot);
+        if self.paced.len() < waiting {
+            self.enlist(now, slot, pair);
+            self.wake_if_ready(now, agenda);
+        }
+    }
+
     /// Whether this wake-up is the one awaited, and finds the link free.
     #[inline]
     pub fn is_free_on_wake(&mut self, now: Time, agenda: &mut impl Agenda) -> bool {

@@ -1,11 +1,11 @@
 //! The live state of one endpoint: both halves of the transport, its pacing and its congestion feedback.
 
 use super::socket::Socket;
-use crate::congestion::{CongestionControl, Controller, Notification};
+use crate::congestion::{CongestionControl, Controller, Feedback, Half, Notification};
 use crate::packet::{Packet, flag};
 use crate::setup::{ConnectionProfile, World};
 use crate::transport::tcp::Stream;
-use crate::transport::{Requester, Responder};
+use crate::transport::{Recovery, Requester, Responder};
 use crate::units::{ByteTime, Span, Time};
 
 /// Bits in a byte, times picoseconds in a second.
@@ -34,6 +34,7 @@ pub(super) struct QueuePair<'w> {
     /// Over TCP, this does the work of both halves, and they stay empty.
     pub socket: Option<Box<Socket<'w>>>,
     pub controller: Controller<'w>,
+    pub feedback: Option<Box<Feedback>>,
     pub cnp_allowed_at: Time,
     /// Receive buffers that Sends have filled and the host has yet to post again.
     pub receives_used: u32,
@@ -64,6 +65,7 @@ impl<'w> QueuePair<'w> {
             let handshake = Span(world.path(endpoint).map(|(node, port)| 2 * world.port(node, port).delay.0).sum());
             Box::new(Socket::new(Stream::new(tcp, profile.reliability.max_reads, handshake, responder.finished_at())))
         });
+        let base_rtt = profile.feedback.map_or(Span::ZERO, |_| world.base_rtt(endpoint));
         QueuePair {
             profile,
             endpoint,
@@ -80,7 +82,8 @@ impl<'w> QueuePair<'w> {
             requester: Requester::new(profile.connected),
             responder,
             socket,
-            controller: Controller::new(&profile.algorithm, spec.rate),
+            controller: Controller::new(profile, spec.rate, base_rtt),
+            feedback: profile.feedback.map(|rules| Box::new(Feedback::new(profile, rules, spec.rate, base_rtt))),
             cnp_allowed_at: Time::ZERO,
             receives_used: 0,
             held_until: Time::ZERO,
@@ -89,9 +92,21 @@ impl<'w> QueuePair<'w> {
     }
 
     #[inline]
+    fn has_request(&self) -> bool {
+        let open = |feedback: &Feedback| feedback.is_open(Half::Requests) || self.requester.has_repair();
+        self.requester.has_packet() && self.feedback.as_deref().is_none_or(open)
+    }
+
+    #[inline]
+    fn has_response(&self) -> bool {
+        self.responder.has_packet() && self.feedback.as_ref().is_none_or(|feedback| feedback.is_open(Half::Responses))
+    }
+
+    /// Whether it has one that its window allows.
+    #[inline]
     pub fn has_packet(&self) -> bool {
-        self.requester.has_packet()
-            || self.responder.has_packet()
+        self.has_request()
+            || self.has_response()
             || self.socket.as_ref().is_some_and(|socket| socket.stream.has_packet())
     }
 
@@ -113,7 +128,8 @@ impl<'w> QueuePair<'w> {
     #[inline]
     pub fn next_packet(&mut self, now: Time) -> Packet {
         let rules = &self.profile.reliability;
-        let responds = !self.requester.has_packet() || (self.responds_next && self.responder.ready_at() <= now);
+        let responds =
+            !self.has_request() || (self.responds_next && self.has_response() && self.responder.ready_at() <= now);
         self.responds_next = !responds;
         let mut packet = if !responds {
             self.requester.next_packet(now, rules)
@@ -137,7 +153,38 @@ impl<'w> QueuePair<'w> {
         if !responds {
             self.requester.request_ack_if_slow(&mut packet, due, rules);
         }
-        packet.addressed_as(&self.envelope)
+        let packet = packet.addressed_as(&self.envelope);
+        if self.feedback.is_some() { self.put_in_flight(now, packet) } else { packet }
+    }
+
+    #[inline(never)]
+    fn put_in_flight(&mut self, now: Time, mut packet: Packet) -> Packet {
+        if let Some(feedback) = &mut self.feedback {
+            feedback.follow(now, &mut self.controller);
+            feedback.on_sent(now, &mut packet);
+        }
+        packet
+    }
+
+    /// A NAK, a timeout or a Read that is asked for again.
+    pub fn on_loss(&mut self, now: Time, half: Half) {
+        let Some(feedback) = &mut self.feedback else { return };
+        if half == Half::Responses || self.profile.reliability.recovery != Recovery::Selective {
+            feedback.forget(half);
+        }
+        self.controller.on_loss(now);
+        feedback.follow(now, &mut self.controller);
+    }
+
+    /// Tells the controller of an ACK or NAK. A new rate holds at once: returns whether it cut a wait short.
+    pub fn on_ack(&mut self, now: Time, packet: &Packet) -> bool {
+        let Some(feedback) = &mut self.feedback else { return false };
+        let Some(ack) = feedback.on_ack(packet) else { return false };
+        self.controller.on_ack(now, &ack);
+        feedback.follow(now, &mut self.controller);
+        let before = self.pace.next_send;
+        self.set_pace(now);
+        self.pace.next_send.max(now) < before
     }
 
     /// The gap after a packet is fixed as it is sent, unless the rate is due to rise before the gap ends.
@@ -163,7 +210,7 @@ impl<'w> QueuePair<'w> {
         if self.pace.provisional && self.pace.next_send <= now {
             self.set_pace(now);
         }
-        let fetched = if self.responder.has_packet() && !self.requester.has_packet() {
+        let fetched = if self.has_response() && !self.has_request() {
             self.responder.ready_at()
         } else {
             self.socket.as_ref().map_or(Time::ZERO, |socket| socket.stream.ready_at())

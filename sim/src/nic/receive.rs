@@ -4,7 +4,7 @@ use super::pipeline::Errand;
 use super::port::Port;
 use super::socket::Socket;
 use super::{Host, HostPath};
-use crate::congestion::{CongestionControl, Notification};
+use crate::congestion::{CongestionControl, Feedback, Half, HopLoad, Notification};
 use crate::engine::{Agenda, Cause, Event};
 use crate::packet::{Kind, Packet, flag};
 use crate::transport::tcp::Stream;
@@ -17,6 +17,7 @@ pub(super) struct Outcome<'a, 'w, A> {
     envelope: Packet,
     /// Set if the next reply should echo a mark.
     echo: &'a mut bool,
+    feedback: Option<&'a mut Feedback>,
     port: &'a mut Port<'w>,
     agenda: &'a mut A,
     delivered: u64,
@@ -31,6 +32,11 @@ impl<A: Agenda> Replies for Outcome<'_, '_, A> {
     fn reply(&mut self, mut packet: Packet) {
         if std::mem::take(self.echo) {
             packet.flags |= flag::ECN_ECHO;
+        }
+        if let Some(feedback) = &mut self.feedback
+            && packet.kind == Kind::Ack
+        {
+            packet.word = std::mem::take(&mut feedback.heard).0.into();
         }
         self.port.send_reply(self.now, packet.addressed_as(&self.envelope), self.agenda);
     }
@@ -81,8 +87,13 @@ impl<'w> Host<'w> {
             pair.controller.on_cnp(now);
             self.endpoints[(packet.endpoint - self.first_endpoint) as usize].1.cnps += 1;
         }
+        if pair.feedback.is_some() {
+            self.on_feedback(now, slot, packet, agenda);
+        }
+        let pair = &mut self.pairs[slot as usize];
         match packet.kind {
             Kind::Write | Kind::Send | Kind::ReadRequest => self.on_request(now, slot, packet, agenda),
+            Kind::Ack if packet.has(flag::OF_RESPONSE) => {}
             Kind::Ack => pair.requester.on_ack(now, packet, rules),
             Kind::Nak if packet.has(flag::NOT_READY) => {
                 pair.held_until = now + rules.not_ready_delay;
@@ -96,13 +107,44 @@ impl<'w> Host<'w> {
             Kind::Cnp | Kind::Pause => {}
         }
         self.report_completions(now, slot, agenda);
+        let pair = &mut self.pairs[slot as usize];
+        // A Read Response can stand for a lost ACK, and then no timer is left to open the window.
+        if let Some(feedback) = &mut pair.feedback
+            && pair.requester.deadline().is_none()
+        {
+            feedback.forget(Half::Requests);
+        }
         self.review(now, slot, agenda);
+    }
+
+    /// What a packet means to a connection that keeps track of its flight.
+    #[inline(never)]
+    fn on_feedback(&mut self, now: Time, slot: u32, packet: &Packet, agenda: &mut impl Agenda) {
+        let pair = &mut self.pairs[slot as usize];
+        if matches!(packet.kind, Kind::Ack | Kind::Nak) && pair.on_ack(now, packet) {
+            self.ports[pair.port as usize].hasten(now, slot, pair, agenda);
+        }
+        let Some(feedback) = &mut pair.feedback else { return };
+        if packet.has(flag::TELEMETRY) {
+            feedback.heard = HopLoad(packet.entropy);
+        }
+        match packet.kind {
+            Kind::Nak if packet.has(flag::NOT_READY) => feedback.forget(Half::Requests),
+            Kind::Nak => pair.on_loss(now, Half::Requests),
+            Kind::ReadRequest if packet.has(flag::RESENT) => pair.on_loss(now, Half::Responses),
+            Kind::ReadResponse if packet.has(flag::ACK_REQUEST) => {
+                let (framing, next) = (pair.profile.reliability.framing, u64::from(packet.sequence) + 1);
+                let report = framing.packet(Kind::Ack, flag::OF_RESPONSE, next, 0, 0);
+                self.decide(now, slot, agenda, |_, _, out| out.reply(report));
+            }
+            _ => {}
+        }
     }
 
     #[inline]
     fn on_request(&mut self, now: Time, slot: u32, packet: &Packet, agenda: &mut impl Agenda) {
         let rules = &self.pairs[slot as usize].profile.reliability;
-        self.decide(now, slot, agenda, |responder, _, out| responder.on_request(packet, rules, out));
+        self.decide(now, slot, agenda, |responder, _, out| responder.on_request(now, packet, rules, out));
     }
 
     #[inline]
@@ -130,6 +172,7 @@ impl<'w> Host<'w> {
             now,
             envelope: pair.envelope,
             echo: &mut pair.echo_due,
+            feedback: pair.feedback.as_deref_mut(),
             port: &mut self.ports[pair.port as usize],
             agenda,
             delivered: 0,
@@ -170,7 +213,9 @@ impl<'w> Host<'w> {
         match pair.profile.notification {
             Notification::None => {}
             // Read Responses draw no ACK that could carry the echo.
-            Notification::Echo if kind == Kind::ReadResponse => self.send_cnp(now, slot, agenda),
+            Notification::Echo if kind == Kind::ReadResponse && pair.feedback.is_none() => {
+                self.send_cnp(now, slot, agenda)
+            }
             Notification::Echo => pair.echo_due = true,
             Notification::Cnp { .. } if now >= pair.cnp_allowed_at && !pair.cnp_due => self.send_cnp(now, slot, agenda),
             Notification::Cnp { deferred, .. } => {

@@ -9,6 +9,7 @@ mod ledger;
 mod marking;
 mod port;
 mod queues;
+mod telemetry;
 #[cfg(test)]
 mod tests;
 mod upsets;
@@ -20,7 +21,9 @@ use buffer::{Account, Cells};
 use ledger::{Charge, Ledger};
 use port::{Port, PortId};
 use queues::{Queue, Slab};
+use telemetry::Telemetry;
 
+use crate::balance::Balancer;
 use crate::engine::{Agenda, Cause, Event};
 use crate::packet::Packet;
 use crate::probes::DropCause;
@@ -53,6 +56,8 @@ pub(crate) struct Switch<'w> {
     world: &'w World,
     id: u32,
     router: Router<'w>,
+    balancer: Option<Box<Balancer>>,
+    telemetry: Option<Box<Telemetry>>,
     cells: Cells,
     cut_through: bool,
     release_at_start: bool,
@@ -80,6 +85,8 @@ impl<'w> Switch<'w> {
             world,
             id,
             router: Router::new(world, &world.routes, id),
+            balancer: Balancer::of(world, id),
+            telemetry: Telemetry::of(world, ports.len()),
             cells: Cells::of_size(profile.buffer.cell),
             cut_through: profile.cut_through,
             release_at_start: profile.release_at_start,
@@ -106,7 +113,12 @@ impl<'w> Switch<'w> {
     #[inline(always)]
     fn on_frame(&mut self, event: &Event, agenda: &mut impl Agenda) {
         let (now, ingress, mut packet) = (event.time, event.index, event.packet);
-        let egress = self.router.egress_port(&packet);
+        let egress = if self.balancer.is_none() & self.telemetry.is_none() {
+            self.router.egress_port(&packet)
+        } else {
+            let state = |port: &Port| (port.meter.bytes(), port.link.busy_until);
+            self.router.choose(event, self.balancer.as_deref_mut(), |port| state(&self.ports[port as usize]))
+        };
         if self.cut_through && self.link(ingress).stores_before(self.link(egress), event, agenda) {
             return;
         }
@@ -219,6 +231,10 @@ impl<'w> Switch<'w> {
     #[inline(always)]
     fn start(&mut self, now: Time, index: u32, packet: Packet, priority: u8, charge: Charge, agenda: &mut impl Agenda) {
         let port = &mut self.ports[index as usize];
+        let packet = match &mut self.telemetry {
+            Some(telemetry) => telemetry.stamp(self.world, now, index, port, packet),
+            None => packet,
+        };
         port.link.send(now, packet, priority, agenda);
         if self.release_at_start {
             self.release(now, charge, agenda);

@@ -1,6 +1,7 @@
 //! The reliable connection of InfiniBand and RoCE, as two state machines that know nothing of the engine.
 //! [`tcp`] carries the same messages for iWARP and for sockets.
 
+mod patience;
 mod ranges;
 mod requester;
 mod responder;
@@ -41,6 +42,8 @@ pub struct Reliability {
     /// The most payload in one packet.
     pub mtu: u32,
     pub recovery: Recovery,
+    /// With selective recovery: how long a gap is taken for reordering. `None` takes it for a loss at once.
+    pub reorder_timeout: Option<Span>,
     pub ack_every: u32,
     pub ack_timeout: Span,
     pub retries: u8,

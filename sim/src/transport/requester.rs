@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::patience::Patience;
 use super::ranges::Ranges;
 use super::{Message, Operation, Recovery, Reliability};
 use crate::packet::{Kind, Packet, flag, unwrap_sequence};
@@ -27,6 +28,7 @@ impl Posted {
 struct Repairs {
     to_resend: VecDeque<(Range<u64>, u16)>,
     early_responses: Ranges,
+    patience: Patience,
 }
 
 #[derive(Debug, PartialEq)]
@@ -95,7 +97,12 @@ impl Requester {
 
     #[inline]
     pub fn has_packet(&self) -> bool {
-        self.next < self.released || self.repairs.as_ref().is_some_and(|repairs| !repairs.to_resend.is_empty())
+        self.next < self.released || self.has_repair()
+    }
+
+    #[inline]
+    pub fn has_repair(&self) -> bool {
+        self.repairs.as_ref().is_some_and(|repairs| !repairs.to_resend.is_empty())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -227,17 +234,21 @@ impl Requester {
             }
             return;
         }
-        let early = &mut self.repairs.get_or_insert_default().early_responses;
+        let Repairs { early_responses: early, patience, .. } = &mut **self.repairs.get_or_insert_default();
         if !early.contains(sequence) {
             let newly_missing = expected.max(early.end())..sequence;
             early.insert(sequence..sequence + 1, payload.into());
-            self.ask_again(newly_missing);
+            let lost = match rules.reorder_timeout {
+                Some(timeout) => patience.overdue(now, expected, early.end(), timeout).map(|end| expected..end),
+                None => Some(newly_missing),
+            };
+            lost.into_iter().for_each(|lost| self.ask_again(lost));
         }
     }
 
     /// Asks again for the Read Responses in `within` that have not arrived.
     fn ask_again(&mut self, within: Range<u64>) {
-        let Repairs { to_resend, early_responses } = &mut **self.repairs.get_or_insert_default();
+        let Repairs { to_resend, early_responses, .. } = &mut **self.repairs.get_or_insert_default();
         for read in self.messages.iter().filter(|posted| posted.is_read()) {
             let part = within.start.max(read.first).max(self.responded)..within.end.min(read.end);
             to_resend.extend(early_responses.gaps(part).map(|gap| (gap, 0)));

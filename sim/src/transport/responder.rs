@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
+use super::patience::Patience;
 use super::ranges::Ranges;
 use super::{Recovery, Reliability};
 use crate::packet::{Kind, Packet, flag, unwrap_sequence};
@@ -33,6 +34,7 @@ struct Early {
     ranges: Ranges,
     /// The last packet of each message that ended beyond a gap.
     ends: BTreeMap<u64, Packet>,
+    patience: Patience,
 }
 
 #[derive(Default)]
@@ -59,7 +61,7 @@ impl Responder {
     }
 
     #[inline]
-    pub fn on_request(&mut self, packet: &Packet, rules: &Reliability, out: &mut impl Replies) {
+    pub fn on_request(&mut self, now: Time, packet: &Packet, rules: &Reliability, out: &mut impl Replies) {
         let sequence = unwrap_sequence(packet.sequence, self.expected);
         let is_read = packet.kind == Kind::ReadRequest;
         let end = sequence + if is_read { rules.packets(packet.word as u32) } else { 1 };
@@ -70,20 +72,23 @@ impl Responder {
             self.start_read(sequence..end, packet, out.fetched_at(packet.word as u32, rules.mtu), rules);
         }
         if sequence > self.expected {
-            return self.on_gap(sequence..end, packet, rules, out);
+            return self.on_gap(now, sequence..end, packet, rules, out);
         }
+        let mut closes_gap = false;
         if end > self.expected {
             if packet.kind == Kind::Send && packet.has(flag::FIRST) && !out.has_receive_buffer() {
                 self.nak_sent = true;
                 return out.reply(rules.framing.packet(Kind::Nak, flag::NOT_READY, self.expected, 0, 0));
             }
             self.accept(end, packet, rules, out);
+            closes_gap = self.expected > end;
         }
         if packet.has(flag::PROBE) {
             self.nak_gaps(self.expected..u64::MAX, rules, out);
         }
         // A Read's response stands for its ACK, unless responses may overtake the requests before them.
-        if packet.has(flag::ACK_REQUEST) && (!is_read || rules.recovery == Recovery::Selective) {
+        // Packets that came early got no ACK, so the one that puts them in order draws it.
+        if closes_gap || packet.has(flag::ACK_REQUEST) && (!is_read || rules.recovery == Recovery::Selective) {
             out.reply(rules.framing.packet(Kind::Ack, 0, self.expected, 0, 0));
         }
     }
@@ -125,7 +130,14 @@ impl Responder {
     }
 
     #[inline(never)]
-    fn on_gap(&mut self, sequences: Range<u64>, packet: &Packet, rules: &Reliability, out: &mut impl Replies) {
+    fn on_gap(
+        &mut self,
+        now: Time,
+        sequences: Range<u64>,
+        packet: &Packet,
+        rules: &Reliability,
+        out: &mut impl Replies,
+    ) {
         if rules.recovery != Recovery::Selective {
             if !std::mem::replace(&mut self.nak_sent, true) {
                 if rules.recovery == Recovery::GoBack0 {
@@ -142,7 +154,11 @@ impl Responder {
             early.ends.insert(sequences.end, *packet);
         }
         early.ranges.insert(sequences, if duplicate { 0 } else { packet.payload().into() });
-        self.nak_gaps(unreported, rules, out);
+        let lost = match rules.reorder_timeout.filter(|_| !packet.has(flag::PROBE)) {
+            Some(timeout) => 0..early.patience.overdue(now, self.expected, early.ranges.end(), timeout).unwrap_or(0),
+            None => unreported,
+        };
+        self.nak_gaps(lost, rules, out);
     }
 
     fn nak_gaps(&self, within: Range<u64>, rules: &Reliability, out: &mut impl Replies) {

@@ -53,6 +53,7 @@ fn exchange(recovery: Recovery, messages: &[(Operation, u32)], mut loses: impl F
         framing: Framing::ROCE_V2,
         mtu: 1000,
         recovery,
+        reorder_timeout: None,
         ack_every: 4,
         ack_timeout: Span(200),
         retries: 7,
@@ -71,7 +72,7 @@ fn exchange(recovery: Recovery, messages: &[(Operation, u32)], mut loses: impl F
                 Kind::Ack => requester.on_ack(now, &packet, &rules),
                 Kind::Nak => requester.on_nak(now, &packet, &rules),
                 Kind::ReadResponse => log.delivered += requester.on_read_response(now, &packet, &rules),
-                _ => responder.on_request(&packet, &rules, &mut log),
+                _ => responder.on_request(now, &packet, &rules, &mut log),
             }
         }
         log.timeouts += u32::from(matches!(requester.on_timer(now, &rules), Timeout::Retrying | Timeout::Failed));

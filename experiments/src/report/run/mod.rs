@@ -6,6 +6,7 @@ mod spread;
 pub(super) mod tables;
 #[cfg(test)]
 mod tests;
+mod uplinks;
 
 use super::canvas::shortened;
 use super::{Axis, Bar, Bars, Block, Page, Unit, topology};
@@ -28,6 +29,7 @@ pub fn of_run(run: &Run, summary: &Summary, timeline: &[Line]) -> String {
         .section("Faults and the watchdog", spread::faults(run, summary))
         .section("Traffic", tables::traffic(run, summary))
         .section("Load on the fabric", [topology::by_load(run, worst), load_by_tier(run)])
+        .section("Uplinks", uplinks::evenness(run, summary))
         .section("Throughput", [over_time::throughput(run, timeline)])
         .section("Queues", over_time::queues(run, timeline, worst))
         .section(if run.has_credits() { "Credit stalls" } else { "Pauses" }, held.chain(spread::map(run, timeline)))

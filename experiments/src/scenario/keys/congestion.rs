@@ -10,8 +10,12 @@ keywords!(AlgorithmKind {
     IbCc = "ib-cc",
     NewReno = "new-reno",
     Dctcp = "dctcp",
+    Timely = "timely",
+    Hpcc = "hpcc",
+    Custom = "custom",
 });
 keywords!(Notify { Cnp = "cnp", Ack = "ack", });
+keywords!(WindowKind { None = "none", Fixed = "fixed", Scaled = "scaled", });
 
 type Period = Duration<{ 100 * NANOSECOND }, SECOND>;
 /// A step or a floor, which may be slower than any link.
@@ -19,22 +23,36 @@ type Step<const LEAST: u64 = 0> = BitRate<LEAST>;
 
 section! {
     Congestion {
-        /// `dcqcn` is what ConnectX-4 and later NICs ship; `dcqcn-2015` is the paper's. `new-reno` and `dctcp` are
-        /// TCP's. A transport that cannot run it runs its default: `dcqcn` for RoCEv2, `new-reno` for iWARP and TCP, and
+        /// `dcqcn` is what ConnectX-4 and later NICs ship; `dcqcn-2015` is the paper's. `timely` and `hpcc` are also
+        /// RoCEv2's, as is `custom`, which a Rust program supplies. `new-reno` is TCP's, and `dctcp` runs on both. A
+        /// transport that cannot run it runs its default: `dcqcn` for RoCEv2, `new-reno` for iWARP and TCP, and
         /// `none` for RoCEv1 and InfiniBand.
         algorithm: AlgorithmKind,
-        /// How a receiver reports marks: by a CNP, or by a flag on the next ACK.
+        /// How DCQCN's receiver reports marks: by a CNP, or by a flag on the next ACK.
         notify: Notify = "\"cnp\"",
         /// The DSCP of CNPs.
         cnp_dscp: Dscp = "48",
         /// The PCP of CNPs, on tagged frames.
         cnp_802p_prio: Priority = "6",
+        /// A limit on a RoCEv2 sender's unacknowledged payload. `scaled` shrinks it with the controller's rate. Default:
+        /// `scaled` for `dctcp` and `hpcc`, and otherwise `none`.
+        window: WindowKind,
+        /// The window at the line rate. Default: what the port sends in `base_rtt`.
+        window_size: Bytes<1>,
+        /// The round trip that the window, `hpcc` and `custom` reckon with. Default: each connection's own, when idle.
+        base_rtt: Period,
         /// For `algorithm = "dcqcn"`.
         dcqcn: Dcqcn,
         /// For `algorithm = "dcqcn-2015"`.
         dcqcn_2015: Dcqcn2015,
         /// For `algorithm = "ib-cc"`.
         ib_cc: super::IbCc,
+        /// For `algorithm = "dctcp"` on RoCEv2.
+        dctcp: Dctcp,
+        /// For `algorithm = "timely"`.
+        timely: Timely,
+        /// For `algorithm = "hpcc"`.
+        hpcc: Hpcc,
     }
 }
 
@@ -99,5 +117,55 @@ section! {
         min_rate: Step<100_000> = "\"10Mbps\"",
         /// The least time between CNPs for one flow. Marks within it draw one at its end.
         cnp_interval: Duration<0, SECOND> = "\"50us\"",
+    }
+}
+
+section! {
+    /// The defaults are the HPCC ns-3 simulator's at 100 Gb/s.
+    Dctcp {
+        /// The weight of each round trip in alpha.
+        g: Share = "0.0625",
+        /// The increase in each round trip with no cut.
+        rate_ai: Step = "\"615Mbps\"",
+        /// The floor of a flow's rate.
+        min_rate: Step<100_000> = "\"1Gbps\"",
+    }
+}
+
+section! {
+    /// The defaults are the HPCC ns-3 simulator's at 100 Gb/s.
+    Timely {
+        /// The weight of the newest difference between round trips.
+        alpha: Share = "0.875",
+        /// A cut takes this share of the rate when the gradient is 1.
+        beta: Share = "0.8",
+        /// Under this round trip the rate rises, whatever the gradient.
+        t_low: Duration<0, SECOND> = "\"50us\"",
+        /// Over this round trip it falls.
+        t_high: Period = "\"500us\"",
+        /// The difference between round trips that is a gradient of 1.
+        min_rtt: Period = "\"20us\"",
+        /// The additive step.
+        rate_ai: Step = "\"100Mbps\"",
+        /// The step after five increases in a row.
+        rate_hai: Step = "\"500Mbps\"",
+        /// The floor of a flow's rate.
+        min_rate: Step<100_000> = "\"1Gbps\"",
+    }
+}
+
+section! {
+    /// The defaults are the HPCC ns-3 simulator's at 100 Gb/s.
+    Hpcc {
+        /// The load that it holds the busiest link to.
+        target_utilization: Share = "0.95",
+        /// Round trips of additive increase below the target, before a multiplicative one.
+        max_stage: Whole<0, 1000> = "0",
+        /// The additive step.
+        rate_ai: Step = "\"40Mbps\"",
+        /// The floor of a flow's rate.
+        min_rate: Step<100_000> = "\"1Gbps\"",
+        /// Added to every data packet and ACK: 2 bytes, and 8 for each of five hops.
+        telemetry: Bytes<0, 128> = "\"42B\"",
     }
 }

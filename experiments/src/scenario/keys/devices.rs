@@ -26,6 +26,9 @@ section! {
         rdma_mtu: Whole<256, 16_384>,
         /// What is sent again after a loss.
         recovery: RecoveryKind = "\"go-back-n\"",
+        /// Where `routing.balance` reorders packets: how long the NIC keeps those beyond a gap before it takes the gap for
+        /// a loss. With 0 it cannot keep them. Otherwise it resends only what is missing, unless `recovery` is `go-back-0`.
+        reorder_timeout: Limit<Duration<0, SECOND>>,
         /// Packets for each ACK. The last packet of a message is always acknowledged.
         ack_every: Whole<1, 65_536> = "4",
         /// Silence after which the sender tries again.

@@ -149,23 +149,6 @@ section! {
     }
 }
 
-keywords!(RoutingAlgorithm { Auto = "auto", Shortest = "shortest", UpDown = "up-down", DModK = "d-mod-k", });
-keywords!(Balance { Ecmp = "ecmp", });
-keywords!(Hash { Seeded = "seeded", Murmur3 = "murmur3", });
-
-section! {
-    Routing {
-        /// Which paths are allowed. `auto` is `shortest`, or `d-mod-k` on InfiniBand. `up-down` cannot deadlock. `d-mod-k`
-        /// picks one shortest path by the destination's number.
-        algorithm: RoutingAlgorithm = "\"auto\"",
-        /// How traffic is spread over equal paths. InfiniBand and `d-mod-k` have one path to each destination.
-        balance: Balance = "\"ecmp\"",
-        /// `seeded` follows the scenario's seed. `murmur3` is the HPCC ns-3 simulator's: it is fixed by the numbers that
-        /// end the nodes' names.
-        hash: Hash = "\"seeded\"",
-    }
-}
-
 section! {
     /// The defaults are RoCEv2 over IPv4.
     Wire {

@@ -9,6 +9,7 @@ mod fabric;
 mod faults;
 mod host_values;
 mod infiniband;
+mod routing;
 mod tcp;
 mod traffic;
 
@@ -21,6 +22,7 @@ pub use fabric::*;
 pub use faults::*;
 pub use host_values::*;
 pub use infiniband::*;
+pub use routing::*;
 pub use tcp::*;
 pub use traffic::*;
 

@@ -53,10 +53,11 @@ const FACETS: &[Facet] = &[
             .into(),
         )
     }),
-    ("routing", &["routing.algorithm"], |design, _| {
+    ("routing", &["routing.algorithm", "routing.balance"], |design, _| {
         let keys = design.scenario.routing.as_ref().filter(|_| design.fabric.wiring.switch_count() > 1)?;
         Some(
             match (keys.algorithm(), has_credits(design)) {
+                _ if design.fabric.layers.transports.reorders => keys.balance().word(),
                 (RoutingAlgorithm::Auto | RoutingAlgorithm::Shortest, false) => keys.balance().word(),
                 (RoutingAlgorithm::Auto, true) => RoutingAlgorithm::DModK.word(),
                 (algorithm, _) => algorithm.word(),

@@ -85,6 +85,14 @@ impl<'a> Config<'a> {
     pub fn is_on(&self, key: &str) -> Result<bool> {
         self.find(key).map_or(Ok(false), Entry::flag)
     }
+
+    pub fn is_on_unless_off(&self, key: &str) -> Result<bool> {
+        self.find(key).map_or(Ok(true), Entry::flag)
+    }
+
+    pub fn rate(&self, key: &str) -> Result<String> {
+        self.get(key)?.rate().map(|rate| RATE.write(rate))
+    }
 }
 
 impl Entry<'_> {

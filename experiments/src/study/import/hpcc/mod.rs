@@ -2,6 +2,7 @@
 
 mod config;
 mod controller;
+mod window;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use crate::Result;
 use crate::output::folder_of;
 use crate::scenario::from_table;
 use crate::scenario::keys::Scenario;
-use crate::scenario::values::SECOND;
+use crate::scenario::values::{MICROSECOND, SECOND};
 use config::Config;
 pub(super) use config::is_config;
 
@@ -61,8 +62,10 @@ pub(super) fn convert(path: &Path, file: &TextFile) -> Result<Converted> {
     let mut overrides = lay_out(&topology, &mut keys);
     overrides.extend(pause_rules(&topology, &flow_path, &mut keys)?);
     let mut notes = Vec::new();
-    overrides.extend(controller::convert(&config, &switch_rates(&topology), &mut keys, &mut notes)?);
-    for (key, list) in [("override", overrides), ("fault", losses(&config, &topology)?)] {
+    overrides.extend(controller::convert(&config, &topology, &switch_rates(&topology), &mut keys, &mut notes)?);
+    let mut faults = losses(&config, &topology)?;
+    faults.extend(link_down(&config, &topology)?);
+    for (key, list) in [("override", overrides), ("fault", faults)] {
         keys.extend((!list.is_empty()).then(|| (key.into(), list.into())));
     }
     if keys.contains_key("fault") {
@@ -89,11 +92,6 @@ fn locate(config: &Config, key: &str, config_path: &Path) -> Result<PathBuf> {
 }
 
 fn refuse_what_is_not_modelled(config: &Config) -> Result<()> {
-    if let Some(entry) = config.find("LINK_DOWN")
-        && entry.scaled(1_000_000)? != 0
-    {
-        return Err(entry.unsupported("taking a link down", "write LINK_DOWN 0 0 0"));
-    }
     if config.is_on("L2_BACK_TO_ZERO")? {
         return Err(config
             .get("L2_BACK_TO_ZERO")?
@@ -181,6 +179,23 @@ fn pause_rules(topology: &Ns3Topology, flows: &Path, keys: &mut Table) -> Result
         overrides.push(toml! { nodes = ends peers = peers pfc = { headroom = headroom } });
     }
     Ok(overrides)
+}
+
+/// The simulator finds new routes at once.
+fn link_down(config: &Config, topology: &Ns3Topology) -> Result<Option<Table>> {
+    let Some(entry) = config.find("LINK_DOWN") else { return Ok(None) };
+    let at = entry.scaled(MICROSECOND)?;
+    if at == 0 {
+        return Ok(None);
+    }
+    let [one, other] = [1, 2].map(|word| entry.line.parse::<u32>(entry.words[word], "node"));
+    let (one, other) = (Some(one?), Some(other?));
+    let joins = |ends: [u32; 2]| [[one, other], [other, one]].contains(&ends.map(|end| topology.wiring.number(end)));
+    let Some((_, names, _)) = named_links(topology).find(|link| joins(link.0)) else {
+        return Err(entry.line.error("no link joins these two nodes").fix("name the ends of a link in the topology"));
+    };
+    let (between, at) = (Value::from(names.to_vec()), TIME.write(at));
+    Ok(Some(toml! { kind = "link-down" between = between at = at reroute_after = "0s" }))
 }
 
 fn losses(config: &Config, topology: &Ns3Topology) -> Result<Vec<Table>> {

@@ -1,0 +1,112 @@
+//! A user's own controller. The public crate exports these types, so they hold plain numbers, and may only grow.
+
+use std::sync::Arc;
+
+use super::rates::below_line;
+use super::{Ack, Allowance, CongestionControl};
+use crate::units::{Rate, Time};
+
+/// Congestion control for one end of one RoCEv2 connection.
+///
+/// Results repeat only if it depends on nothing but what it is told.
+pub trait Controller: Send {
+    /// New payload has been acknowledged.
+    fn on_ack(&mut self, ack: &Acknowledgement);
+
+    /// A NAK or a timeout has shown a loss.
+    fn on_loss(&mut self, _now_us: f64) {}
+
+    /// Asked at the start, and after each of the calls above.
+    fn limit(&self) -> Limit;
+}
+
+/// What a [`Controller`] is made for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Connection {
+    pub line_rate_gbps: f64,
+    /// `congestion.base_rtt`, or else the round trip of the idle path.
+    pub base_rtt_us: f64,
+    /// Of a full packet.
+    pub payload_bytes: u32,
+}
+
+/// What one ACK says.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Acknowledgement {
+    pub now_us: f64,
+    /// Since the newest packet that it covers started to leave.
+    pub rtt_us: f64,
+    /// Payload that no earlier ACK covered.
+    pub bytes: u64,
+    /// Whether a switch marked any of it.
+    pub marked: bool,
+}
+
+/// What a sender may do. The default is no limit.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Limit {
+    /// Counts headers, as the line rate does. Anything under 1 Mb/s, and NaN, is taken as 1 Mb/s.
+    pub rate_gbps: Option<f64>,
+    /// It stops once this much payload is unacknowledged. One packet may always be in flight.
+    pub window_bytes: Option<u64>,
+}
+
+type Make = dyn Fn(&Connection) -> Box<dyn Controller> + Send + Sync;
+
+#[derive(Clone)]
+pub struct Factory(Arc<Make>);
+
+impl Factory {
+    pub fn new<C: Controller + 'static>(make: impl Fn(&Connection) -> C + Send + Sync + 'static) -> Factory {
+        Factory(Arc::new(move |connection| Box::new(make(connection))))
+    }
+}
+
+impl std::fmt::Debug for Factory {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Factory")
+    }
+}
+
+impl PartialEq for Factory {
+    fn eq(&self, other: &Factory) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+pub(crate) struct Custom {
+    inner: Box<dyn Controller>,
+    line: f64,
+    limit: Limit,
+}
+
+impl Custom {
+    pub fn new(factory: &Factory, connection: &Connection) -> Custom {
+        let inner = factory.0(connection);
+        Custom { limit: inner.limit(), inner, line: connection.line_rate_gbps * 1e9 }
+    }
+}
+
+impl CongestionControl for Custom {
+    fn on_ack(&mut self, now: Time, ack: &Ack) {
+        let (now_us, rtt_us) = (now.micros(), (now - ack.sent_at).micros());
+        self.inner.on_ack(&Acknowledgement { now_us, rtt_us, bytes: ack.bytes, marked: ack.marked });
+        self.limit = self.inner.limit();
+    }
+
+    fn on_loss(&mut self, now: Time) {
+        self.inner.on_loss(now.micros());
+        self.limit = self.inner.limit();
+    }
+
+    fn allowance(&mut self, _: Time) -> Option<Allowance> {
+        below_line((self.limit.rate_gbps? * 1e9).max(Rate::MIN.0 as f64), self.line)
+    }
+
+    fn window(&self) -> Option<u64> {
+        self.limit.window_bytes
+    }
+}
