@@ -8,7 +8,8 @@ use crate::Result;
 use crate::report::{Bar, Bars};
 use crate::results::Run;
 
-const SOURCE: &str = "Guo et al., RDMA over Commodity Ethernet at Scale, SIGCOMM 2016, by way of second-hand notes";
+pub(super) const SOURCE: &str =
+    "Guo et al., RDMA over Commodity Ethernet at Scale, SIGCOMM 2016, by way of second-hand notes";
 const SCENARIO: &str = include_str!("../../../measured/published/roce-2016-livelock.toml");
 const OPERATIONS: [&str; 3] = ["send", "write", "read"];
 

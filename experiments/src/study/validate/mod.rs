@@ -4,6 +4,7 @@ mod case;
 mod dcqcn_2015;
 mod gran_2010;
 mod guo_2016;
+mod hash_collisions;
 mod hosts;
 mod nfs;
 mod published;

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Case, Request, Subject, dcqcn_2015, gran_2010, guo_2016, nfs};
+use super::{Case, Request, Subject, dcqcn_2015, gran_2010, guo_2016, hash_collisions, nfs};
 use crate::Result;
 use crate::report::{Axis, Unit};
 use crate::results::Run;
@@ -19,6 +19,7 @@ pub(super) fn subjects() -> impl Iterator<Item = Subject> {
         ("dcqcn-2015-queue", dcqcn_2015::queue),
         ("dcqcn-2015-loss", dcqcn_2015::loss),
         ("roce-2016-livelock", guo_2016::livelock),
+        ("roce-2016-ecmp", hash_collisions::throughput),
         ("ib-cc-2010-unconfirmed", gran_2010::congestion_tree),
         ("nfs-fio", nfs::rdma_over_tcp),
     ];
