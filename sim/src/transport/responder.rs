@@ -83,7 +83,8 @@ impl Responder {
             self.accept(end, packet, rules, out);
             closes_gap = self.expected > end;
         }
-        if packet.has(flag::PROBE) {
+        // Where packets are reordered, a gap beyond a probe is too young to be a loss.
+        if packet.has(flag::PROBE) && rules.reorder_timeout.is_none() {
             self.nak_gaps(self.expected..u64::MAX, rules, out);
         }
         // A Read's response stands for its ACK, unless responses may overtake the requests before them.

@@ -3,9 +3,8 @@
 use super::case::Claim::About;
 use super::guo_2016::SOURCE;
 use super::published::runs;
-use super::{Case, Request, median};
+use super::{Case, Request};
 use crate::Result;
-use crate::quantity::three_figures;
 use crate::results::Run;
 
 const DEVICES: &str = include_str!("../../../measured/published/roce-2016-ecmp.toml");
@@ -15,7 +14,6 @@ const RACKS: usize = 24;
 const SPINES_PER_LEAF: usize = 16;
 const SERVERS_PER_RACK: usize = 8;
 const CONNECTIONS_PER_SERVER: usize = 8;
-const SEEDS: u32 = 3;
 
 /// Every server sends to its counterpart in the other podset.
 fn scenario() -> String {
@@ -45,11 +43,10 @@ pub(super) fn throughput(request: &Request) -> Result<Vec<Case>> {
         let from_spines = run.ports().filter(|port| levels[port.node as usize] == 3);
         from_spines.map(|port| port.utilization() * port.spec.rate.gbps() / 1e3).sum::<f64>()
     };
-    let rates = runs(request, &scenario(), (1..=SEEDS).map(|seed| format!("seed={seed}")).collect(), read)?;
-    let each = Vec::from_iter(rates.iter().map(|rate| three_figures(*rate))).join(", ");
-    let compares = "frames through spines that could carry 5.12 Tb/s";
-    Ok(vec![Case::published("throughput", SOURCE, compares, About(3.0), median(rates), " Tb/s").noting(format!(
-        "The median of {SEEDS} hash seeds: {each}. It runs on PFC alone, which is assumed. With 48 connections to a link no \
-         link lacks one; the loss comes from the most crowded links, which pause the rest."
-    ))])
+    // With so many connections, seeds differ by a percent or two, and each is dear.
+    let rate = runs(request, &scenario(), vec![String::new()], read)?[0];
+    let note = "The hash here is ideal, and gives each link about 48 connections, so its collisions cost little. Why the \
+                hardware's cost more is not known. PFC alone is assumed.";
+    let compares = "traffic through spines of 5.12 Tb/s";
+    Ok(vec![Case::published("throughput", SOURCE, compares, About(3.0), rate, " Tb/s").noting(note)])
 }
