@@ -5,7 +5,8 @@ use super::run::over_time::{join_last_step, steps};
 use super::run::tables;
 use super::{Axis, Bar, Bars, Block, Chart, Page, Series, Unit};
 use crate::results::{Line, Sample, Scope};
-use crate::study::compare::{Candidate, Comparison, Grid, Metric};
+use crate::study::compare::{Candidate, Comparison, Grid};
+use crate::study::metric::Metric;
 
 /// Of candidates in one table.
 const MOST_COLUMNS: usize = 5;

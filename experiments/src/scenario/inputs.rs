@@ -1,12 +1,16 @@
 //! The files that a scenario names. Each is kept as it was read, so that a result folder can hold a copy.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rdmasim_topologies::text::TextFile;
 
 use super::values::Text;
-use crate::Result;
+use crate::{InputError, Result};
+
+/// Files by the names that a scenario gives them, in place of a disk.
+pub type Enclosed = BTreeMap<String, Arc<TextFile>>;
 
 #[derive(Clone, Debug)]
 pub struct InputFile {
@@ -19,19 +23,27 @@ pub struct InputFile {
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     folder: PathBuf,
+    enclosed: Option<Enclosed>,
     pub files: Vec<InputFile>,
 }
 
 impl Inputs {
-    pub fn relative_to(folder: &Path) -> Inputs {
-        Inputs { folder: folder.to_owned(), files: Vec::new() }
+    /// With `enclosed`, nothing is read from `folder` or anywhere else.
+    pub(super) fn new(folder: &Path, enclosed: Option<Enclosed>) -> Inputs {
+        Inputs { folder: folder.to_owned(), enclosed, files: Vec::new() }
     }
 
     /// Reads the file that `key` names, and rewrites `key` to name the copy.
     pub fn read(&mut self, key: &mut Text) -> Result<Arc<TextFile>> {
         let path = self.folder.join(key.0.replace('\\', "/"));
         if !self.files.iter().any(|input| input.path == path) {
-            let file = Arc::new(TextFile::read(&path)?);
+            let file =
+                match &self.enclosed {
+                    Some(files) => Arc::clone(files.get(&key.0).ok_or_else(|| {
+                        InputError::unknown("enclosed file", &key.0, files.keys().map(String::as_str))
+                    })?),
+                    None => Arc::new(TextFile::read(&path)?),
+                };
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let mut names =
                 (1..).map(|copy| if copy == 1 { format!("inputs/{name}") } else { format!("inputs/{copy}-{name}") });

@@ -4,6 +4,7 @@ pub mod examples;
 mod inputs;
 pub mod keys;
 pub mod schema;
+mod sealed;
 mod section;
 mod select;
 mod set;
@@ -11,7 +12,7 @@ mod source;
 pub mod values;
 mod variant;
 
-pub use inputs::{InputFile, Inputs};
+pub use inputs::{Enclosed, InputFile, Inputs};
 pub use section::to_text;
 pub(crate) use section::{from_table, keys_of, to_table};
 pub use select::{Selection, find_node};

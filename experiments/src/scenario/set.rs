@@ -7,7 +7,8 @@ use super::source::normal_key;
 use crate::{InputError, Result};
 
 /// The keys that hold lists of tables, each with the key whose value names an entry that has no `name`.
-const LISTS: [(&str, &str); 4] = [("traffic", "pattern"), ("fault", "kind"), ("override", ""), ("candidate", "")];
+const LISTS: &[(&str, &str)] =
+    &[("traffic", "pattern"), ("fault", "kind"), ("require", "metric"), ("override", ""), ("candidate", "")];
 
 #[derive(Clone, Debug)]
 pub(super) struct Change {

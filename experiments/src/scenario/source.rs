@@ -9,7 +9,7 @@ use toml::{Table, Value};
 
 use super::keys::Scenario;
 use super::set::{self, Change};
-use super::{FORMAT, Inputs, examples, from_table, variant};
+use super::{Enclosed, FORMAT, Inputs, examples, from_table, variant};
 use crate::{AtKey, InputError, Result};
 
 const MAX_SCENARIO_BYTES: u64 = 64 << 20;
@@ -19,6 +19,7 @@ pub struct Source {
     pub(super) file: TextFile,
     /// `None` for a built-in example, or text from a program.
     path: Option<PathBuf>,
+    pub(super) enclosed: Option<Enclosed>,
     pub(super) table: Table,
     pub(super) changes: Vec<Change>,
     /// The name of the candidate that this is, and where the file has its table.
@@ -59,15 +60,21 @@ impl Source {
             line.error(error.message()).fix(fix)
         })?;
         let mut source =
-            Source { file, path, table: Table::new(), changes: Vec::new(), candidate: None, controller: None };
+            Source { file, path, enclosed: None, table: Table::new(), changes: Vec::new(), candidate: None, controller: None };
         source.table = lower_keys(table, "").map_err(|error| source.locate(error))?;
         Ok(source)
     }
 
     /// Applies `KEY=VALUE`. An empty value removes the key.
     pub fn set(&mut self, setting: &str) -> Result<()> {
-        let change = set::apply(&mut self.table, setting).map_err(|error| error.within(format!("--set {setting}")))?;
-        self.changes.push(change);
+        self.set_by("--set", setting)
+    }
+
+    /// As [`Source::set`], with errors put down to `flag`.
+    pub fn set_by(&mut self, flag: &str, setting: &str) -> Result<()> {
+        let text = format!("{flag} {setting}");
+        let change = set::apply(&mut self.table, setting).map_err(|error| error.within(&text))?;
+        self.changes.push(Change { text, ..change });
         Ok(())
     }
 
@@ -87,7 +94,7 @@ impl Source {
     }
 
     pub fn inputs(&self) -> Inputs {
-        Inputs::relative_to(self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("")))
+        Inputs::new(self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("")), self.enclosed.clone())
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -119,7 +126,7 @@ impl Source {
         let own_table = self.candidate.as_ref().and_then(|candidate| candidate.1);
         let change = self.changes.iter().rfind(related);
         match (change, change.and_then(|change| change.offset).or(own_table).or(offset)) {
-            (Some(change @ Change { offset: None, .. }), _) => error.within(format!("--set {}", change.text)),
+            (Some(change @ Change { offset: None, .. }), _) => error.within(&change.text),
             (_, Some(offset)) => self.file.line_at(offset).place(error),
             (_, None) => error.within(&self.file.name),
         }

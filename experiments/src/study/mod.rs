@@ -8,7 +8,11 @@ pub mod headroom;
 pub mod import;
 pub mod inspect;
 pub mod latency;
+pub mod metric;
 mod model;
+pub mod require;
+pub mod store;
+pub mod uncertainty;
 pub mod validate;
 
 pub use model::{Design, Model, Prepared};

@@ -9,6 +9,7 @@ mod fabric;
 mod faults;
 mod host_values;
 mod infiniband;
+mod require;
 mod routing;
 mod tcp;
 mod traffic;
@@ -22,6 +23,7 @@ pub use fabric::*;
 pub use faults::*;
 pub use host_values::*;
 pub use infiniband::*;
+pub use require::*;
 pub use routing::*;
 pub use tcp::*;
 pub use traffic::*;
@@ -86,6 +88,8 @@ section! {
         traffic: Vec<Traffic>,
         /// What goes wrong, and when.
         fault: Vec<Fault>,
+        /// Targets. A miss exits with status 1.
+        require: Vec<Require>,
         /// What `compare` sets side by side. Other commands take the scenario without them.
         candidate: Vec<Candidate>,
     }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use rdmasim_topologies::text::TextFile;
 
-use super::metric::{Figures, at_path};
 use super::{Comparison, Contest, Metric};
 use crate::output::{Batch, claim_folder, inert, json, not_an_earlier_result};
+use crate::study::metric::{Figures, at_path};
 use crate::{Result, report};
 
 const FILES: [&str; 5] = ["compare.json", "compare.csv", "report.html", "chart.svg", "goodput.svg"];

@@ -7,12 +7,10 @@ mod differences;
 mod evidence;
 mod folder;
 mod lean;
-mod metric;
 mod tables;
 mod verdict;
 
 pub use differences::Difference;
-pub use metric::Metric;
 pub use tables::Grid;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -20,6 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::metric::Metric;
 use super::{Control, Model};
 use crate::finding::Finding;
 use crate::results::{FlowResult, Outcome, Run, Summary};

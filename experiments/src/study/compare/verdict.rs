@@ -3,11 +3,11 @@
 use rdmasim_topologies::quantity::three_figures;
 
 use super::candidates::TRAFFIC_DIFFERS;
-use super::metric::Figures;
 use super::{Candidate, Metric, listed};
 use crate::finding::Finding;
 use crate::results::{Outcome, counted};
 use crate::scenario::keys::Transport;
+use crate::study::metric::Figures;
 
 /// A rule of thumb: another seed, or another guess at an assumed figure, easily moves a result by this much.
 const TOO_CLOSE: f64 = 0.05;

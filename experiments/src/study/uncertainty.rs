@@ -1,0 +1,121 @@
+//! How a figure varies from seed to seed, and whether two sets of runs differ by more than that.
+
+use serde::Serialize;
+use serde_json::Value;
+use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::Statistics;
+
+use super::metric::{Figures, Metric};
+use crate::{InputError, Result};
+
+const CONFIDENCE: f64 = 0.95;
+
+/// One figure over several seeds. Its fields are an interface: add to them, and never rename one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Spread {
+    pub count: usize,
+    /// The seeds on which the figure is `null`. Even one voids all that follows, since the rest would flatter it.
+    pub missing: usize,
+    pub mean: Option<f64>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    /// Student's 95% interval for the mean. It takes two seeds.
+    pub ci95: Option<[f64; 2]>,
+}
+
+impl Spread {
+    pub fn of(values: impl IntoIterator<Item = Option<f64>>) -> Spread {
+        let all: Vec<_> = values.into_iter().collect();
+        let known: Vec<f64> = all.iter().flatten().copied().collect();
+        let (count, missing) = (all.len(), all.len() - known.len());
+        if missing > 0 || count == 0 {
+            return Spread { count, missing, ..Spread::default() };
+        }
+        let (mean, min, max) = ((&known).mean(), Statistics::min(&known), Statistics::max(&known));
+        let ci95 = StudentsT::new(0.0, 1.0, count as f64 - 1.0).ok().map(|student| {
+            // Rounding gives equal values a deviation that is not quite zero.
+            let deviation = if min == max { 0.0 } else { (&known).std_dev() };
+            let half = student.inverse_cdf(0.5 + CONFIDENCE / 2.0) * deviation / (count as f64).sqrt();
+            [mean - half, mean + half]
+        });
+        Spread { count, missing, mean: Some(mean), min: Some(min), max: Some(max), ci95 }
+    }
+
+    /// In the summary's unit.
+    pub fn of_metric<'f, F: Figures + 'f>(metric: Metric, runs: impl IntoIterator<Item = &'f F>) -> Spread {
+        Spread::of(runs.into_iter().map(|run| metric.raw(run)))
+    }
+
+    /// Of `one` less `other`, seed by seed. Pairing cancels what the seed does to both alike.
+    pub fn paired(one: impl IntoIterator<Item = Option<f64>>, other: impl IntoIterator<Item = Option<f64>>) -> Spread {
+        Spread::of(one.into_iter().zip(other).map(|(one, other)| Some(one? - other?)))
+    }
+
+    /// For a paired difference: whether the two sets can be told apart.
+    pub fn excludes_zero(&self) -> bool {
+        self.ci95.is_some_and(|[low, high]| low > 0.0 || high < 0.0)
+    }
+
+    /// Such as `1.2 ms to 1.4 ms`.
+    pub fn write_range(&self, metric: Metric) -> String {
+        span(metric, self.min.zip(self.max).map(Into::into))
+    }
+
+    pub fn write_interval(&self, metric: Metric) -> String {
+        span(metric, self.ci95)
+    }
+}
+
+fn span(metric: Metric, ends: Option<[f64; 2]>) -> String {
+    match ends.map(|ends| ends.map(|end| metric.write_raw(Some(end)))) {
+        Some([low, high]) if low == high => low,
+        Some([low, high]) => format!("{low} to {high}"),
+        None => "-".into(),
+    }
+}
+
+/// The first of `runs`, with each number that is in no list replaced by its mean over all of them.
+pub fn mean_figures(runs: &[&Value]) -> Value {
+    match runs {
+        [] => Value::Null,
+        [Value::Object(first), _, ..] => {
+            let inner = |name: &String| mean_figures(&runs.iter().map(|run| &run[name]).collect::<Vec<_>>());
+            Value::Object(first.keys().map(|name| (name.clone(), inner(name))).collect())
+        }
+        [Value::Number(_), _, ..] => {
+            runs.iter().map(|run| run.as_f64()).collect::<Option<Vec<_>>>().map(|all| all.mean()).into()
+        }
+        [first, ..] => (*first).clone(),
+    }
+}
+
+/// `count` seeds, from `first` up.
+pub fn seeds(first: u64, count: usize) -> Result<std::ops::Range<u64>> {
+    let end = first.saturating_add(count as u64);
+    if end > 1 << 63 {
+        return Err(InputError::new("the seeds would pass the largest one").fix("start from a smaller --seed"));
+    }
+    Ok(first..end)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interval_is_students() {
+        // The tables give t = 2.776 for four degrees of freedom, and these have a variance of 2.5.
+        let [low, high] = Spread::of([1.0, 2.0, 3.0, 4.0, 5.0].map(Some)).ci95.unwrap();
+        assert!((high - 3.0 - 2.776 * 0.5_f64.sqrt()).abs() < 1e-3 && (low + high - 6.0).abs() < 1e-12);
+        assert_eq!(Spread::of([Some(1.0)]).ci95, None);
+        assert_eq!(Spread::of([Some(1.0), None]), Spread { count: 2, missing: 1, ..Spread::default() });
+    }
+
+    #[test]
+    fn pairing_sees_a_small_steady_gap_and_no_other() {
+        let base = [10.0, 20.0, 30.0].map(Some);
+        assert!(Spread::paired([11.0, 21.1, 30.9].map(Some), base).excludes_zero());
+        assert!(!Spread::paired([15.0, 19.0, 32.0].map(Some), base).excludes_zero());
+        assert!(!Spread::paired(base, base).excludes_zero());
+    }
+}
