@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use rdmasim_experiments::Result;
 use rdmasim_experiments::perftest::Bench;
 use rdmasim_experiments::scenario::Source;
+use rdmasim_experiments::study::appraisal::Rigour;
 
 #[derive(clap::Args)]
 pub struct ScenarioArgs {
@@ -24,6 +25,34 @@ impl ScenarioArgs {
         let seed = self.seed.map(|seed| format!("seed={seed}"));
         self.set.iter().chain(&seed).try_for_each(|setting| source.set(setting))?;
         Ok(source)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Seeds {
+    /// How many seeds to run, from the scenario's own upwards
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    seeds: u32,
+}
+
+impl Seeds {
+    pub fn count(&self) -> usize {
+        self.seeds as usize
+    }
+}
+
+#[derive(clap::Args)]
+pub struct RigourArgs {
+    #[command(flatten)]
+    seeds: Seeds,
+    /// Moves each assumed figure over its range, and names the one most able to flip the verdict
+    #[arg(long)]
+    sensitivity: bool,
+}
+
+impl RigourArgs {
+    pub fn rigour(&self) -> Rigour {
+        Rigour { seeds: self.seeds.count(), sensitivity: self.sensitivity }
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use rdmasim_experiments::output::json;
+use rdmasim_experiments::study::store::{Runner, Store, Tally};
 
 use crate::commands::Status;
 use crate::options::Printing;
@@ -52,6 +54,22 @@ pub fn columns(rows: &[Vec<String>], text_columns: usize) -> String {
     rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
 }
 
+/// In letters. It is fixed, so that the text is the same on any terminal.
+pub const PAGE_WIDTH: usize = 100;
+
+/// Lines after the first start with `indent`.
+pub fn wrapped(text: &str, indent: &str) -> String {
+    let mut lines = vec![String::new()];
+    for word in text.split(' ') {
+        match lines.last_mut().expect("there is a first line") {
+            line if line.is_empty() => line.push_str(word),
+            line if line.chars().count() + word.chars().count() < PAGE_WIDTH => *line += &format!(" {word}"),
+            _ => lines.push(format!("{indent}{word}")),
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
 /// A flag that Ctrl-C sets. A second Ctrl-C ends the process at once.
 pub fn interruption() -> &'static AtomicBool {
     static STOP: AtomicBool = AtomicBool::new(false);
@@ -89,6 +107,13 @@ impl Progress {
             bar.set_position((share.clamp(0.0, 1.0) * Self::STEPS as f64) as u64);
         }
     }
+}
+
+/// Gives `work` a runner on the store of `folder`, which shows its progress and stops on Ctrl-C.
+pub fn with_runner<T>(folder: &Path, printing: Printing, work: impl FnOnce(&Runner) -> T) -> T {
+    let progress = Progress::new(printing);
+    let on_progress = &|Tally { done, total, share }| progress.show(share, || format!("{done} of {total} done"));
+    work(&Runner { store: &Store::within(folder), stop: interruption(), on_progress })
 }
 
 impl Drop for Progress {

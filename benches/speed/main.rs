@@ -3,6 +3,7 @@
 mod calibration;
 mod cases;
 mod stall;
+mod sweep;
 
 use std::error::Error;
 use std::fs::{self, File};
@@ -19,7 +20,8 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 /// Runs this many rounds, and prints them.
 type Table = fn(u16) -> Result<()>;
 
-const OWN_TABLES: [(&str, Table); 2] = [(calibration::NAME, calibration::table), (stall::NAME, stall::table)];
+const OWN_TABLES: [(&str, Table); 3] =
+    [(calibration::NAME, calibration::table), (stall::NAME, stall::table), (sweep::NAME, sweep::table)];
 
 #[derive(Parser)]
 struct Args {

@@ -10,4 +10,4 @@ pub mod scenario;
 pub mod study;
 pub mod workload;
 
-pub use rdmasim_topologies::{AtKey, InputError, Result, catalog, quantity};
+pub use rdmasim_topologies::{AtKey, InputError, Result, catalog, quantity, text};

@@ -85,12 +85,25 @@ pub(crate) fn not_an_earlier_result(folder: &Path, name: &str) -> InputError {
         .fix("choose a new or an empty folder with --out")
 }
 
-fn new_folder(title: &str) -> Result<PathBuf> {
+/// Refuses a file `name` in `folder`, unless it is JSON with a format number and a list called `list`.
+pub(crate) fn check_earlier_result(folder: &Path, name: &str, list: &str) -> Result<()> {
+    let read = |bytes: Vec<u8>| serde_json::from_slice::<serde_json::Value>(&bytes).ok();
+    let earlier = fs::read(folder.join(name)).ok().and_then(read);
+    let is_ours = earlier.is_some_and(|earlier| earlier["format"].is_u64() && earlier[list].is_array());
+    if folder.join(name).exists() && !is_ours { Err(not_an_earlier_result(folder, name)) } else { Ok(()) }
+}
+
+pub(crate) fn default_folder(title: &str) -> PathBuf {
     let words: Vec<&str> = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let stem: String = words.join("-").to_lowercase().chars().take(48).collect();
-    let (parent, stem) = (Path::new("results"), if stem.is_empty() { "run" } else { &stem });
+    Path::new("results").join(if stem.is_empty() { "run" } else { &stem })
+}
+
+fn new_folder(title: &str) -> Result<PathBuf> {
+    let first = default_folder(title);
+    let (parent, stem) = (folder_of(&first), first.file_name().unwrap_or_default().display());
     fs::create_dir_all(parent).map_err(|error| unwritable(parent, error))?;
-    let mut folder = parent.join(stem);
+    let mut folder = first.clone();
     let mut copy = 1;
     loop {
         match fs::create_dir(&folder) {

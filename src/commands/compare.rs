@@ -2,13 +2,13 @@ use std::path::{Path, PathBuf};
 
 use rdmasim_experiments::Result;
 use rdmasim_experiments::study::compare::{Comparison, Contest, Grid};
+use rdmasim_experiments::study::grid;
+use rdmasim_experiments::study::store::Runner;
 
 use super::Status;
-use crate::options::{Printing, ScenarioArgs, Threads};
-use crate::terminal::{Progress, columns, interruption};
+use crate::options::{Printing, RigourArgs, ScenarioArgs, Threads};
+use crate::terminal::{PAGE_WIDTH, columns, with_runner, wrapped};
 
-/// In letters. It is fixed, so that the text is the same on any terminal.
-const PAGE_WIDTH: usize = 100;
 /// More would bury the verdict. The report has the rest.
 const MOST_ROWS: usize = 12;
 
@@ -20,6 +20,17 @@ pub struct Args {
     /// One candidate for each [default: the scenario's candidate tables, else roce-v2,iwarp,infiniband]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     transports: Vec<String>,
+    /// Tries every candidate with these values of a key, and ranks each at its best; repeat it for a grid
+    #[arg(long, value_name = "KEY=V1,V2")]
+    vary: Vec<String>,
+    /// Tunes and ranks by the least of this figure of the summary [default: fct_us.p99, or for streams the most goodput]
+    #[arg(long, value_name = "METRIC")]
+    minimize: Option<String>,
+    /// Tunes and ranks by the most of this figure
+    #[arg(long, value_name = "METRIC", conflicts_with = "minimize")]
+    maximize: Option<String>,
+    #[command(flatten)]
+    rigour: RigourArgs,
     /// The result folder [default: a new one under results/]
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
@@ -30,17 +41,30 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> Result<Status> {
-    let contest = Contest::new(&args.scenario.open()?, &args.transports)?;
-    let (folder, count) = (contest.claim_folder(args.out.as_deref())?, contest.candidate_count());
-    let (stop, progress) = (interruption(), Progress::new(args.printing));
-    let comparison = args.threads.install(|| {
-        let comparison = contest.run(stop, &|share, ended| progress.show(share, || format!("{ended} of {count} done")));
-        comparison.save(&folder).map(|()| comparison)
-    })?;
-    drop(progress);
+    let grid = grid::Grid::parse(&args.vary)?;
+    let mut contest = Contest::new(&args.scenario.open()?, &args.transports, args.rigour.rigour())?;
+    for (flag, key, more_is_better) in [("--minimize", &args.minimize, false), ("--maximize", &args.maximize, true)] {
+        key.iter().try_for_each(|key| contest.rank_by(key, more_is_better)).map_err(|error| error.within(flag))?;
+    }
+    let trials = args.threads.install(|| (!grid.0.is_empty()).then(|| contest.trials(&grid)).transpose())?;
+    let folder = contest.claim_folder(args.out.as_deref())?;
+    let compare = |runner: &Runner| -> Result<_> {
+        if let Some(trials) = trials {
+            contest.tune(trials, runner)?;
+            if runner.is_stopped() {
+                return Ok(None);
+            }
+        }
+        let comparison = contest.run(runner)?;
+        comparison.save(&folder).map(|()| Some((comparison, runner.is_stopped())))
+    };
+    let Some((comparison, was_stopped)) = args.threads.install(|| with_runner(&folder, args.printing, compare))? else {
+        args.printing.note(format_args!("Interrupted while tuning. --out {} resumes it.", folder.display()));
+        return Ok(Status::Interrupted);
+    };
     comparison.all_findings().iter().for_each(|finding| args.printing.note(finding));
     args.printing.answer(&comparison, || text(&comparison, &folder));
-    let status = if comparison.was_interrupted() { Status::Interrupted } else { Status::Ran };
+    let status = Status::of(was_stopped, comparison.misses());
     // Freeing large fabrics piece by piece takes longer than letting the process end.
     std::mem::forget(comparison);
     Ok(status)
@@ -74,17 +98,4 @@ fn table(comparison: &Comparison) -> String {
         |width| Comparison::split(&rows, width).iter().map(|part| columns(part, 1)).collect::<Vec<_>>().join("\n");
     let fits = |text: &String| text.lines().all(|line| line.chars().count() <= PAGE_WIDTH);
     (3..=comparison.candidates.len()).rev().map(in_tables_of).find(fits).unwrap_or_else(|| in_tables_of(3))
-}
-
-/// Lines after the first start with `indent`.
-fn wrapped(text: &str, indent: &str) -> String {
-    let mut lines = vec![String::new()];
-    for word in text.split(' ') {
-        match lines.last_mut().expect("there is a first line") {
-            line if line.is_empty() => line.push_str(word),
-            line if line.chars().count() + word.chars().count() < PAGE_WIDTH => *line += &format!(" {word}"),
-            _ => lines.push(format!("{indent}{word}")),
-        }
-    }
-    lines.join("\n") + "\n"
 }

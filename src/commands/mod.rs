@@ -13,6 +13,16 @@ pub enum Status {
     Interrupted = 130,
 }
 
+impl Status {
+    fn of(was_interrupted: bool, missed: bool) -> Status {
+        match (was_interrupted, missed) {
+            (true, _) => Status::Interrupted,
+            (_, true) => Status::Missed,
+            _ => Status::Ran,
+        }
+    }
+}
+
 mod calibrate;
 mod catalog;
 mod check;
@@ -27,6 +37,7 @@ mod latency;
 mod perftest;
 mod run;
 mod schema;
+mod sweep;
 mod validate;
 
 macro_rules! commands {
@@ -49,6 +60,7 @@ macro_rules! commands {
 commands! {
     Run in run,
     Compare in compare,
+    Sweep in sweep,
     Check in check,
     Headroom in headroom,
     Design in design,

@@ -25,6 +25,7 @@ mod recovery;
 mod requests;
 mod statistics;
 mod support;
+mod sweep;
 mod switch;
 mod traffic;
 mod transports;

@@ -9,7 +9,7 @@ use toml::{Table, Value};
 
 use super::{Settings, fitted};
 use crate::scenario::values::{Bytes, Text};
-use crate::scenario::{Inputs, from_table, to_table};
+use crate::scenario::{Inputs, from_table, plain, to_table};
 use crate::{InputError, Result};
 
 /// A device figure that a result rests on.
@@ -23,15 +23,26 @@ pub struct FigureUsed {
     pub value: String,
     pub origin: Origin,
     pub source: String,
+    /// The least and the most that are plausible, where the part states them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<[String; 2]>,
 }
 
 impl FigureUsed {
     pub(super) fn assumed(part: &str, key: &str, value: String, why: &str) -> FigureUsed {
-        FigureUsed { part: part.into(), key: key.into(), value, origin: Origin::Assumed, source: why.into() }
+        FigureUsed {
+            part: part.into(),
+            key: key.into(),
+            value,
+            origin: Origin::Assumed,
+            source: why.into(),
+            range: None,
+        }
     }
 
     fn of(part: &str, key: &str, value: String, figure: &Figure) -> FigureUsed {
-        FigureUsed { origin: figure.origin, ..FigureUsed::assumed(part, key, value, &figure.source) }
+        let range = figure.range.as_ref().map(|ends| ends.each_ref().map(plain));
+        FigureUsed { origin: figure.origin, range, ..FigureUsed::assumed(part, key, value, &figure.source) }
     }
 
     pub(super) fn stated<T>(part: &str, stated: &Stated<T>, value: String) -> FigureUsed {
@@ -150,8 +161,7 @@ impl LoadedPart {
     pub fn figures_in<'a>(&'a self, settings: &'a Table) -> impl Iterator<Item = FigureUsed> + 'a {
         self.part.figures().filter_map(|(table, key, figure)| {
             let value = settings.get(table)?.get(key).filter(|value| Some(*value) == self.value(table, key))?;
-            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            Some(FigureUsed::of(&self.part.name, &format!("{table}.{key}"), value, figure))
+            Some(FigureUsed::of(&self.part.name, &format!("{table}.{key}"), plain(value), figure))
         })
     }
 }

@@ -4,9 +4,10 @@ use super::run::flows::{cumulative, picoseconds};
 use super::run::over_time::{join_last_step, steps};
 use super::run::tables;
 use super::{Axis, Bar, Bars, Block, Chart, Page, Series, Unit};
-use crate::results::{Line, Sample, Scope};
+use crate::results::{Line, Sample, Scope, counted};
 use crate::study::compare::{Candidate, Comparison, Grid};
 use crate::study::metric::Metric;
+use crate::study::uncertainty::Spread;
 
 /// Of candidates in one table.
 const MOST_COLUMNS: usize = 5;
@@ -21,8 +22,8 @@ pub fn of_comparison(comparison: &Comparison) -> (String, [String; 2]) {
     let candidates = &comparison.candidates;
     let timelines: Vec<Vec<Line>> = candidates.iter().map(|candidate| candidate.run.timeline()).collect();
     let over_time = OverTime { candidates, timelines: &timelines }.charts();
-    let lead =
-        completion(candidates).filter(|_| comparison.metric == Metric::TAIL).unwrap_or_else(|| streams(comparison));
+    let is_one_tail = comparison.metric == Metric::TAIL && comparison.seeds.len() == 1;
+    let lead = completion(candidates).filter(|_| is_one_tail).unwrap_or_else(|| ranked(comparison));
     let charts = [&lead, &over_time[0]].map(|block| block.svg().expect("both are figures"));
     let note = "Fairness is Jain's index of the flows' goodputs. With fewer than 100 flows, p99 is the slowest flow. A dash \
                 is a figure that does not apply, or that reaches a flow which did not complete.";
@@ -37,12 +38,13 @@ pub fn of_comparison(comparison: &Comparison) -> (String, [String; 2]) {
             [lead].into_iter().chain(grid(comparison, comparison.figures())).chain([Block::paragraph(note)]),
         )
         .section("Why", why)
+        .section("Assumed figures", comparison.sensitivity.iter().flat_map(super::uncertainty::sensitivity))
         .section("What differs", grid(comparison, comparison.settings()))
         .section("Findings", (!findings.is_empty()).then_some(Block::Findings(findings)))
         .section("By traffic", grid(comparison, comparison.figures_by_traffic()))
         .section("Over time", over_time)
         .section("Parts, and where their figures come from", candidates.iter().map(parts))
-        .section("Running it again", rerun(candidates))
+        .section("Running it again", rerun(comparison))
         .html();
     (html, charts)
 }
@@ -77,11 +79,16 @@ fn completion(candidates: &[Candidate]) -> Option<Block> {
     Some(Chart::new(axis, Axis::linear("Flows completed", Unit::Share).reaching(1.0)).with(series).figure(caption))
 }
 
-fn streams(comparison: &Comparison) -> Block {
-    let bars = comparison.candidates.iter().enumerate().map(|(index, candidate)| {
-        Bar::new(&candidate.name, Metric::GOODPUT.of(&candidate.summary).unwrap_or(f64::NAN)).look(index)
+fn ranked(Comparison { candidates, metric, seeds, .. }: &Comparison) -> Block {
+    let bars = candidates.iter().enumerate().map(|(index, candidate)| {
+        let Spread { mean, min, max, .. } = Spread::of_metric(*metric, &candidate.scores.runs);
+        let [mean, least, most] = [mean, min, max].map(|value| value.unwrap_or(f64::NAN) * metric.scale);
+        let bar = Bar::new(&candidate.name, mean).look(index);
+        if least < most { bar.range(least, most) } else { bar }
     });
-    Bars::new(Axis::linear("Goodput", Unit::BitsPerSecond), bars).figure("Payload delivered in order, over all flows.")
+    let better = if metric.more_is_better { "More" } else { "Less" };
+    let caption = format!("{better} is better. {}", super::uncertainty::whiskers(seeds.len()));
+    Bars::new(Axis::linear(metric.title(), metric.unit), bars).figure(caption)
 }
 
 struct OverTime<'a> {
@@ -149,15 +156,17 @@ impl OverTime<'_> {
     }
 }
 
-fn rerun(candidates: &[Candidate]) -> [Block; 2] {
+fn rerun(Comparison { candidates, seeds: all, .. }: &Comparison) -> [Block; 2] {
     let commands: Vec<String> =
         candidates.iter().map(|candidate| format!("rdmasim run {}", candidate.folder)).collect();
     let mut seeds: Vec<String> = candidates.iter().map(|candidate| candidate.summary.seed.to_string()).collect();
     seeds.dedup();
     let text = format!(
-        "Simulated by rdmasim {}, once for each candidate, with seed {}. Another seed picks other paths and marks. Beside \
-         this report, each candidate has a folder with its own `report.html` and scenario. These commands repeat the runs:",
+        "Simulated by rdmasim {}, on {} for each candidate, starting with seed {}. Flow counts, the deepest queue, the \
+         causes and the charts over time are those of the first seed, and other figures are means. Beside this report, each \
+         candidate has a folder with its own `report.html` and scenario. These commands repeat those runs:",
         env!("CARGO_PKG_VERSION"),
+        counted(all.len() as u64, "seed"),
         seeds.join(", ")
     );
     [Block::Paragraph(text), Block::Code(commands.join("\n"))]

@@ -10,7 +10,9 @@ mod look;
 mod page;
 mod run;
 mod series;
+mod sweep;
 mod topology;
+mod uncertainty;
 
 pub use axis::{Axis, Unit};
 pub use bars::{Bar, Bars};
@@ -20,3 +22,5 @@ pub use heat::HeatMap;
 pub use page::{Block, Page};
 pub use run::of_run;
 pub use series::Series;
+pub use sweep::of_sweep;
+pub use uncertainty::of_appraisal;

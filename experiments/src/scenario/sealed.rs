@@ -9,7 +9,7 @@ use super::{Enclosed, Inputs, Source, leaves, to_table, to_text};
 use crate::Result;
 
 /// The seed is kept beside the text, and no run reads the others.
-const LEFT_OUT: [&str; 6] = ["format", "name", "seed", "require", "candidate", "plan"];
+pub(crate) const LEFT_OUT: [&str; 6] = ["format", "name", "seed", "require", "candidate", "plan"];
 /// The tables that a part gives figures to.
 const OF_PARTS: [&str; 3] = ["nic.", "switch.", "pfc."];
 

@@ -42,16 +42,21 @@ pub(super) fn as_typed(root: &Table, key: &str) -> String {
     parts.join(".")
 }
 
-pub(super) fn apply(root: &mut Table, setting: &str) -> Result<Change> {
+/// The key and the value.
+pub(crate) fn split_setting(setting: &str) -> Option<(&str, &str)> {
     // The last `=` that follows a plain key, since an entry's name may hold one too.
     let ends_key = |&(at, _): &(usize, &str)| {
         let last = setting[..at].trim().rsplit('.').next().unwrap_or("");
         !last.is_empty() && last.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-')
     };
-    let Some((at, _)) = setting.match_indices('=').find(ends_key) else {
+    let (at, _) = setting.match_indices('=').find(ends_key)?;
+    Some((setting[..at].trim(), setting[at + 1..].trim()))
+}
+
+pub(super) fn apply(root: &mut Table, setting: &str) -> Result<Change> {
+    let Some((mut key, value)) = split_setting(setting) else {
         return Err(InputError::new("this is not KEY=VALUE").fix("write it as --set traffic.NAME.size=1MB"));
     };
-    let (mut key, value) = (setting[..at].trim(), setting[at + 1..].trim());
     let mut path = Vec::new();
     let mut table = root;
     if let Some((list, rest)) = key.split_once('.')

@@ -48,6 +48,11 @@ pub(crate) fn leaves(table: &Table) -> Vec<(String, Value)> {
     table.iter().flat_map(|(key, value)| of(key.clone(), value)).collect()
 }
 
+/// A value as the user would say it, with no quotes.
+pub(crate) fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// Also removes the tables that this leaves empty.
 fn remove(parent: &mut Value, key: &str) {
     let (first, rest) = key.split_once('.').map_or((key, None), |(first, rest)| (first, Some(rest)));

@@ -86,6 +86,12 @@ impl Metric {
         if summaries.into_iter().any(|summary| summary.fct_us.p99.is_some()) { Metric::TAIL } else { Metric::GOODPUT }
     }
 
+    /// For a heading or an axis. A path stays as it is spelt.
+    pub fn title(self) -> String {
+        let is_spelt = self.label.contains('.') || self.label.contains('_') || self == Metric::TAIL;
+        if is_spelt { self.label.into() } else { self.label[..1].to_uppercase() + &self.label[1..] }
+    }
+
     /// As the summary has it.
     pub fn raw(self, summary: &impl Figures) -> Option<f64> {
         at_path(&summary.json(), self.key)?.as_f64()
@@ -136,7 +142,6 @@ impl Figures for Value {
 }
 
 impl Figures for Summary {}
-impl Figures for crate::results::TrafficSummary {}
 
 impl serde::Serialize for Metric {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {

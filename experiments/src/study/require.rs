@@ -97,6 +97,18 @@ impl Requirement {
             .map(|summary| self.check(summary))
             .min_by(|one, other| margin(one).total_cmp(&margin(other)))
     }
+
+    /// The message of the worst run, and on how many of several it is missed.
+    pub fn sentence<'s>(self, summaries: impl Iterator<Item = &'s Summary> + Clone) -> String {
+        let Some(worst) = self.worst(summaries.clone()) else { return String::new() };
+        match (summaries.clone().count(), summaries.filter(|summary| !self.check(summary).met).count()) {
+            (1, _) => worst.message,
+            (count, 0) => format!("{} That is the worst of {count} seeds.", worst.message),
+            (count, misses) => {
+                format!("{} That is seed {}, and {misses} of {count} miss it.", worst.message, worst.seed)
+            }
+        }
+    }
 }
 
 impl Check {

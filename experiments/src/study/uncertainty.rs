@@ -1,11 +1,15 @@
 //! How a figure varies from seed to seed, and whether two sets of runs differ by more than that.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde_json::Value;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
-use super::metric::{Figures, Metric};
+use super::metric::{Figures, Metric, at_path, numbers};
+use crate::results::{Summary, counted};
+use crate::scenario::keys::Transport;
 use crate::{InputError, Result};
 
 const CONFIDENCE: f64 = 0.95;
@@ -62,7 +66,8 @@ impl Spread {
     }
 
     pub fn write_interval(&self, metric: Metric) -> String {
-        span(metric, self.ci95)
+        // An interval may reach below zero, where no figure of a summary can be.
+        span(metric, self.ci95.map(|ends| ends.map(|end| if self.min >= Some(0.0) { end.max(0.0) } else { end })))
     }
 }
 
@@ -87,6 +92,29 @@ pub fn mean_figures(runs: &[&Value]) -> Value {
         }
         [first, ..] => (*first).clone(),
     }
+}
+
+/// Every figure of `runs`, which are summaries, by its dotted path.
+pub fn spreads(runs: &[Value]) -> BTreeMap<String, Spread> {
+    let keys = runs.iter().take(1).flat_map(numbers).map(|(key, _)| key);
+    keys.map(|key| (Spread::of(runs.iter().map(|run| at_path(run, &key)?.as_f64())), key))
+        .map(|(spread, key)| (key, spread))
+        .collect()
+}
+
+/// What stands beside the verdict of a study of these runs.
+pub(super) fn basis<'s>(summaries: impl Iterator<Item = &'s Summary> + Clone, seeds: usize) -> String {
+    let figures = summaries.clone().flat_map(|summary| &summary.assumed_figures);
+    let assumed: std::collections::HashSet<_> = figures.map(|figure| (&figure.part, &figure.key)).collect();
+    let seeds = if seeds == 1 { "one seed".into() } else { format!("{seeds} seeds") };
+    let has_iwarp = summaries
+        .flat_map(|summary| summary.traffic.values())
+        .any(|traffic| traffic.transport == Transport::Iwarp.word());
+    let iwarp = if has_iwarp { " No hardware check of iWARP under congestion exists." } else { "" };
+    format!(
+        "Unvalidated under congestion, from {seeds} and {}.{iwarp}",
+        counted(assumed.len() as u64, "assumed figure")
+    )
 }
 
 /// `count` seeds, from `first` up.

@@ -43,7 +43,7 @@ impl Sandbox {
 
     /// Standard output and standard error.
     #[track_caller]
-    fn exits(&self, status: i32, line: &str) -> [String; 2] {
+    pub fn exits(&self, status: i32, line: &str) -> [String; 2] {
         let output = self.command(line).output().unwrap();
         let printed = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(output.status.code(), Some(status), "rdmasim {line}\n{}", printed[1]);

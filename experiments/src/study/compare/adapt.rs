@@ -3,12 +3,12 @@
 use rdmasim_topologies::catalog::{self, Part, PartKind, Product, Shortfall};
 use rdmasim_topologies::quantity::RATE;
 
-use super::{listed, plain};
+use super::{Base, listed, plain};
 use crate::finding::{Finding, Severity};
 use crate::scenario::keys::Pattern;
 use crate::scenario::values::{Either, Text};
 use crate::scenario::{Author, Selection, Source};
-use crate::study::{Model, Prepared};
+use crate::study::Prepared;
 use crate::workload::host_rate;
 use crate::{AtKey, InputError, Result};
 
@@ -24,12 +24,12 @@ pub(super) fn label(word: &str) -> &str {
     }
 }
 
-pub(super) fn suited(source: Source, base: &Model, findings: &mut Vec<Finding>) -> Result<Source> {
+pub(super) fn suited(source: Source, base: &Base, findings: &mut Vec<Finding>) -> Result<Source> {
     let blamed = source.clone();
     adapt(source, base, findings).map_err(|error| blamed.locate(error))
 }
 
-fn adapt(source: Source, base: &Model, findings: &mut Vec<Finding>) -> Result<Source> {
+fn adapt(source: Source, base: &Base, findings: &mut Vec<Finding>) -> Result<Source> {
     let transport = source.scenario()?.transport();
     let mut unfit = Vec::new();
     if transport != base.design.scenario.transport() {
@@ -75,7 +75,7 @@ fn unfit_parts(source: &Source, transport: &str) -> Result<Vec<Unfit>> {
 }
 
 /// A load that is a share refers to the scenario's own links. Where a candidate has others, it becomes a rate.
-fn hold_loads(source: &mut Source, candidate: &Prepared, base: &Model) -> Result<()> {
+fn hold_loads(source: &mut Source, candidate: &Prepared, base: &Base) -> Result<()> {
     let (wiring, base_wiring) = (&candidate.fabric.wiring, &base.design.fabric.wiring);
     let base_rates: std::collections::HashMap<&str, _> =
         (0..base_wiring.host_count()).map(|host| (base_wiring.name(host), host_rate(&base.world, host))).collect();

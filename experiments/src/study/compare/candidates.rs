@@ -1,12 +1,16 @@
 //! Who takes part: the scenario's `[[candidate]]` tables, or else one candidate for each transport.
 
 use super::adapt::{self, label};
-use super::{Contest, Entrant, differences, lean, listed};
+use super::{Base, Contest, Entrant, lean, listed};
 use crate::finding::{Finding, Severity};
 use crate::scenario::keys::{Scenario, Traffic, Transport};
 use crate::scenario::values::KeyValue;
 use crate::scenario::{Author, Source};
-use crate::study::{Design, Model};
+use crate::study::appraisal::Rigour;
+use crate::study::grid::Setting;
+use crate::study::metric::{Metric, Metrics};
+use crate::study::require::Requirement;
+use crate::study::{Design, Model, store};
 use crate::{InputError, Result};
 
 /// All are held in memory together.
@@ -16,17 +20,19 @@ const USUAL_TRANSPORTS: [&str; 3] = ["roce-v2", "iwarp", "infiniband"];
 const BASELINE: &str = "as written";
 pub(super) const TRAFFIC_DIFFERS: &str = "traffic-differs";
 
-struct Draft {
-    name: String,
+#[derive(Clone)]
+pub(super) struct Draft {
+    pub name: String,
     source: Source,
     findings: Vec<Finding>,
 }
 
 impl Contest {
     /// Any `transports` take the place of the scenario's own candidates.
-    pub fn new(source: &Source, transports: &[String]) -> Result<Contest> {
-        let base = Model::with_traffic(source)?;
-        let (scenario, title) = (&base.design.scenario, base.design.name().to_owned());
+    pub fn new(source: &Source, transports: &[String], rigour: Rigour) -> Result<Contest> {
+        let Model { design, world, .. } = Model::with_traffic(source)?;
+        let base = Base { design, world };
+        let (scenario, requirements) = (&base.design.scenario, Requirement::all_of(source)?);
         let mut findings = Vec::new();
         let lean = lean::without_defaults(source, scenario);
         let source = lean.as_ref().unwrap_or(source);
@@ -44,17 +50,30 @@ impl Contest {
                            candidate has its own default. Give --set KEY=VALUE to hold one for all.";
             findings.push(Finding { severity: Severity::Info, ..Finding::warning("defaults-reset", message.into()) });
         }
-        let enter = |Draft { name, mut source, mut findings }: Draft| {
-            source.adjust("name", &format!("{title}: {name}"))?;
-            let given = source.given().into_iter().map(|(key, _)| key);
-            let own_keys = given.filter(|key| source.author(key) == Author::Candidate).collect();
-            let model = Model::with_traffic(&adapt::suited(source, &base, &mut findings)?)?;
-            findings.extend(pinned_traffic(&model.design, scenario.transport()));
-            Ok(Entrant { name, findings, own_keys, model })
-        };
-        let entrants = drafts.into_iter().map(enter).collect::<Result<Vec<_>>>()?;
-        findings.extend(unequal_traffic(&entrants));
-        Ok(Contest { title, differences: differences::between(&entrants, source), entrants, findings })
+        store::check_size([drafts.len(), rigour.seeds])?;
+        let entrants = drafts.iter().map(|draft| draft.enter(&base, &Setting::default())).collect::<Result<_>>()?;
+        Ok(Contest { source: source.clone(), base, entrants, findings, requirements, rigour, metric: None })
+    }
+
+    /// Tunes and ranks by this metric, in place of the usual one.
+    pub fn rank_by(&mut self, key: &str, more_is_better: bool) -> Result<()> {
+        let mut metric: Metric = Metrics::of(&self.source)?.find(key)?;
+        metric.more_is_better = more_is_better;
+        self.metric = Some(metric);
+        Ok(())
+    }
+}
+
+impl Draft {
+    pub fn enter(&self, base: &Base, tuned: &Setting) -> Result<Entrant> {
+        let (mut source, mut findings) = (tuned.apply(&self.source)?, self.findings.clone());
+        source.adjust("name", &format!("{}: {}", base.design.name(), self.name))?;
+        let given = source.given().into_iter().map(|(key, _)| key);
+        let own_keys = given.filter(|key| source.author(key) == Author::Candidate).collect();
+        let source = adapt::suited(source, base, &mut findings)?;
+        let model = Model::with_traffic(&source)?;
+        findings.extend(pinned_traffic(&model.design, base.design.scenario.transport()));
+        Ok(Entrant { draft: self.clone(), tuned: tuned.clone(), source, findings, own_keys, model })
     }
 }
 
@@ -108,7 +127,7 @@ fn pinned_traffic(design: &Design, base: Transport) -> Option<Finding> {
 }
 
 /// A candidate may change the traffic, but then it is not measured on the same work.
-fn unequal_traffic(entrants: &[Entrant]) -> Option<Finding> {
+pub(super) fn unequal_traffic(entrants: &[Entrant]) -> Option<Finding> {
     fn offered(design: &Design) -> impl Iterator<Item = impl PartialEq> {
         let name = |host| design.fabric.wiring.name(host);
         let demands =
@@ -139,13 +158,13 @@ fn unequal_traffic(entrants: &[Entrant]) -> Option<Finding> {
     let differs =
         |design| offered(design).ne(offered(&first.model.design)) || asked(design) != asked(&first.model.design);
     let others = rest.iter().filter(|other| differs(&other.model.design));
-    let names: Vec<&str> = others.map(|other| other.name.as_str()).collect();
+    let names: Vec<&str> = others.map(|other| other.draft.name.as_str()).collect();
     (!names.is_empty()).then(|| {
         let message = format!(
             "The flows offered to {} are not those offered to {}, in their hosts, sizes or starts. For a fair \
              comparison, leave the traffic, the hosts, the duration and the seed out of each `set`.",
             listed(names),
-            first.name
+            first.draft.name
         );
         Finding::warning(TRAFFIC_DIFFERS, message)
     })

@@ -22,7 +22,14 @@ pub(super) fn explain(candidates: &[Candidate], ranking: &Ranking) -> Vec<String
             return format!("{}: {}", candidate.name, candidate.summary.verdict[0]);
         }
         let evidence = Evidence::of(candidate, ranking.metric);
-        let Some(leader) = leader.as_ref().filter(|_| !ranking.is_among_best(candidate)) else {
+        // The counters are the first seed's, and bear on the usual metrics alone.
+        let is_borne_out = |leader: &&Evidence| {
+            let [own, best] = [candidate, leader.candidate].map(|each| ranking.metric.raw(&each.summary));
+            let is_behind = own.is_none() || if ranking.metric == Metric::TAIL { own > best } else { own < best };
+            [Metric::TAIL, Metric::GOODPUT].contains(&ranking.metric)
+                && (is_behind || candidate.summary.flows.failed > 0)
+        };
+        let Some(leader) = leader.as_ref().filter(is_borne_out).filter(|_| !ranking.is_among_best(candidate)) else {
             return evidence.conduct();
         };
         let causes = handicaps(&evidence, leader, ranking.metric);

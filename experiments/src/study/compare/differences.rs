@@ -132,7 +132,7 @@ pub(super) fn between(entrants: &[Entrant], source: &Source) -> Vec<Difference> 
     });
     let varies = |row: &Difference| row.values.iter().any(|value| *value != row.values[0]);
     let repeats_names =
-        |row: &Difference| row.values.iter().zip(entrants).all(|(value, of)| value.as_ref() == Some(&of.name));
+        |row: &Difference| row.values.iter().zip(entrants).all(|(value, of)| value.as_ref() == Some(&of.draft.name));
     facets.chain(others).filter(|row| varies(row) && !repeats_names(row)).collect()
 }
 

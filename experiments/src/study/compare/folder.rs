@@ -4,29 +4,21 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use rdmasim_topologies::text::TextFile;
 
 use super::{Comparison, Contest, Metric};
-use crate::output::{Batch, claim_folder, inert, json, not_an_earlier_result};
-use crate::study::metric::{Figures, at_path};
+use crate::output::{Batch, check_earlier_result, claim_folder, inert, json, numbered};
+use crate::study::metric::at_path;
 use crate::{Result, report};
 
 const FILES: [&str; 5] = ["compare.json", "compare.csv", "report.html", "chart.svg", "goodput.svg"];
 
-fn is_foreign(path: &Path) -> bool {
-    let earlier = TextFile::read(path).ok().and_then(|file| serde_json::from_str::<serde_json::Value>(&file.text).ok());
-    path.exists() && !earlier.is_some_and(|earlier| earlier["format"].is_u64() && earlier["candidates"].is_array())
-}
-
 impl Contest {
     /// Makes the folder and each candidate's within it, so that a bad choice is known before a long run.
     pub fn claim_folder(&self, out: Option<&Path>) -> Result<PathBuf> {
-        if let Some(out) = out.filter(|out| is_foreign(&out.join(FILES[0]))) {
-            return Err(not_an_earlier_result(out, FILES[0]));
-        }
-        let folder = claim_folder(out, &format!("{} compared", self.title), &FILES)?;
+        out.map_or(Ok(()), |out| check_earlier_result(out, FILES[0], "candidates"))?;
+        let folder = claim_folder(out, &format!("{} compared", self.base.design.name()), &FILES)?;
         for (index, entrant) in self.entrants.iter().enumerate() {
-            entrant.model.design.claim_folder(Some(&folder.join(crate::output::numbered(index, &entrant.name))))?;
+            entrant.model.design.claim_folder(Some(&folder.join(numbered(index, &entrant.draft.name))))?;
         }
         Ok(folder)
     }
@@ -51,17 +43,19 @@ impl Comparison {
     fn write_figures(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut out = csv::Writer::from_writer(out);
         out.write_record(["candidate", "transport", "seed", "outcome", "traffic", "metric", "value"])?;
-        for candidate in &self.candidates {
-            let (summary, whole) = (&candidate.summary, candidate.summary.json());
-            let lead = [inert(&candidate.name), summary.transport.clone(), summary.seed.to_string()];
+        for (candidate, whole) in
+            self.candidates.iter().flat_map(|each| each.scores.runs.iter().map(move |run| (each, run)))
+        {
+            let lead = [inert(&candidate.name), candidate.transport.clone(), whole["seed"].to_string()];
             let outcome = whole["outcome"].as_str().unwrap_or_default().to_owned();
-            let by_traffic = summary.traffic.iter().map(|(name, traffic)| (inert(name), traffic.json()));
+            let by_traffic =
+                whole["traffic"].as_object().into_iter().flatten().map(|(name, traffic)| (inert(name), traffic));
             for (traffic, figures) in [(String::new(), whole)].into_iter().chain(by_traffic) {
                 let keys = ["flows.total", "flows.completed", "flows.failed"]
                     .into_iter()
                     .chain(Metric::ALL.iter().map(|metric| metric.key));
                 for key in keys {
-                    let Some(value) = at_path(&figures, key) else { continue };
+                    let Some(value) = at_path(figures, key) else { continue };
                     let value = if value.is_null() { String::new() } else { value.to_string() };
                     out.write_record(lead.iter().map(String::as_str).chain([&outcome, &traffic, key, &value]))?;
                 }

@@ -7,21 +7,34 @@ mod differences;
 mod evidence;
 mod folder;
 mod lean;
+mod scores;
 mod tables;
+mod tuning;
 mod verdict;
 
 pub use differences::Difference;
+pub use scores::Scores;
 pub use tables::Grid;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
+use rdmasim_sim::setup::World;
 use serde::Serialize;
 
+use super::appraisal::Rigour;
+use super::grid::Setting;
 use super::metric::Metric;
-use super::{Control, Model};
+use super::require::Requirement;
+use super::sensitivity::{Sensitivity, Subject};
+use super::store::{Job, Runner, Tally};
+use super::uncertainty::{self, Spread};
+use super::{Control, Design, Model};
+use crate::Result;
 use crate::finding::Finding;
 use crate::results::{FlowResult, Outcome, Run, Summary};
+use crate::scenario::{Source, plain};
 use crate::workload::Flow;
 
 /// Of `compare.json` and the folder that holds it.
@@ -29,14 +42,27 @@ pub const FORMAT: u32 = 1;
 
 /// Candidates that are known to be sound, before any has run.
 pub struct Contest {
-    title: String,
+    source: Source,
+    base: Base,
     entrants: Vec<Entrant>,
-    differences: Vec<Difference>,
     findings: Vec<Finding>,
+    requirements: Vec<Requirement>,
+    rigour: Rigour,
+    /// `None` for the usual one.
+    metric: Option<Metric>,
+}
+
+/// The scenario as it stands, which each candidate is made to suit.
+struct Base {
+    design: Design,
+    world: World,
 }
 
 struct Entrant {
-    name: String,
+    draft: candidates::Draft,
+    tuned: Setting,
+    /// What `model` was built from.
+    source: Source,
     /// What had to change for the scenario to suit it.
     findings: Vec<Finding>,
     /// The keys that its `set` gives.
@@ -54,10 +80,12 @@ pub struct Comparison {
     /// How far the verdict has been checked.
     pub basis: String,
     pub metric: Metric,
+    pub seeds: Vec<u64>,
     /// The leader and all that are too close to it to call.
     pub best: Vec<String>,
     pub candidates: Vec<Candidate>,
     pub differences: Vec<Difference>,
+    pub sensitivity: Option<Sensitivity>,
     pub findings: Vec<Finding>,
 }
 
@@ -70,50 +98,114 @@ pub struct Candidate {
     /// What its counters show, for people.
     pub explanation: String,
     pub findings: Vec<Finding>,
+    /// What `--vary` chose for it.
+    pub tuned: Setting,
+    #[serde(flatten)]
+    pub scores: Scores,
+    pub spreads: BTreeMap<String, Spread>,
+    /// Its ranking metric less the leader's, seed by seed.
+    pub against_leader: Option<Spread>,
+    /// Of the first seed.
     pub summary: Summary,
     #[serde(skip)]
     pub run: Run,
 }
 
-impl Contest {
-    /// Runs the candidates side by side on rayon's threads. `on_progress` is told the share done and how many have ended.
-    pub fn run(self, stop: &AtomicBool, on_progress: &(dyn Fn(f64, usize) + Sync)) -> Comparison {
-        let count = self.entrants.len();
-        let threads = (rayon::current_num_threads() / count).max(1);
-        let shares: Vec<AtomicU64> = (0..count).map(|_| AtomicU64::new(0)).collect();
-        let tell = |index: usize, share: f64| {
-            shares[index].store(share.to_bits(), Ordering::Relaxed);
-            let all = || shares.iter().map(|share| f64::from_bits(share.load(Ordering::Relaxed)));
-            on_progress(all().sum::<f64>() / count as f64, all().filter(|share| *share == 1.0).count());
-        };
-        let run_one = |(index, Entrant { name, findings, model, .. }): (usize, Entrant)| {
-            let share_done = model.design.share_done();
-            let run = model.run(&Control { threads, stop, on_progress: &|at| tell(index, share_done(at).min(0.999)) });
-            tell(index, 1.0);
-            let (summary, folder) = (run.summary(), crate::output::numbered(index, &name));
-            Candidate {
-                name,
-                transport: summary.transport.clone(),
-                folder,
-                explanation: String::new(),
-                findings,
-                summary,
-                run,
-            }
-        };
-        let mut candidates: Vec<Candidate> =
-            self.entrants.into_par_iter().enumerate().with_max_len(1).map(run_one).collect();
-        let ranking = verdict::Ranking::of(&candidates);
-        let (verdict, basis) = (ranking.sentences(&self.findings), verdict::basis(&candidates));
-        let (metric, best) = (ranking.metric, ranking.best().map(|best| best.name.clone()).collect());
-        let explanations = causes::explain(&candidates, &ranking);
-        candidates.iter_mut().zip(explanations).for_each(|(candidate, text)| candidate.explanation = text);
-        let Contest { title: name, differences, findings, .. } = self;
-        Comparison { format: FORMAT, name, verdict, basis, metric, best, candidates, differences, findings }
-    }
+/// Runs each one's first seed in full, side by side on rayon's threads.
+fn first_runs(entrants: Vec<Entrant>, runner: &Runner) -> Vec<Candidate> {
+    let total = entrants.len();
+    let threads = (rayon::current_num_threads() / total).max(1);
+    let shares: Vec<AtomicU64> = (0..total).map(|_| AtomicU64::new(0)).collect();
+    let tell = |index: usize, share: f64| {
+        shares[index].store(share.to_bits(), Ordering::Relaxed);
+        let all = || shares.iter().map(|share| f64::from_bits(share.load(Ordering::Relaxed)));
+        let done = all().filter(|share| *share == 1.0).count();
+        (runner.on_progress)(Tally { done, total, share: all().sum::<f64>() / total as f64 });
+    };
+    let run_one = |(index, Entrant { draft, tuned, findings, model, .. }): (usize, Entrant)| {
+        let share_done = model.design.share_done();
+        let on_progress = &|at| tell(index, share_done(at).min(0.999));
+        let run = model.run(&Control { threads, stop: runner.stop, on_progress });
+        tell(index, 1.0);
+        let summary = run.summary();
+        Candidate {
+            folder: crate::output::numbered(index, &draft.name),
+            name: draft.name,
+            transport: summary.transport.clone(),
+            explanation: String::new(),
+            findings,
+            tuned,
+            scores: Scores::default(),
+            spreads: BTreeMap::new(),
+            against_leader: None,
+            summary,
+            run,
+        }
+    };
+    entrants.into_par_iter().enumerate().with_max_len(1).map(run_one).collect()
+}
 
-    pub fn candidate_count(&self) -> usize {
-        self.entrants.len()
+impl Contest {
+    /// If the later seeds are interrupted, it goes by the first alone.
+    pub fn run(self, runner: &Runner) -> Result<Comparison> {
+        let Contest { source, base, entrants, mut findings, requirements, rigour, metric } = self;
+        let (name, first_seed) = (base.design.name().to_owned(), base.design.scenario.seed().0);
+        drop(base);
+        findings.extend(candidates::unequal_traffic(&entrants));
+        let differences = differences::between(&entrants, &source);
+        let sources: Vec<Source> = entrants.iter().map(|entrant| entrant.source.clone()).collect();
+        let mut jobs = Vec::new();
+        for Entrant { source, model, .. } in &entrants {
+            jobs.extend(Job::of_design(source, &model.design)?.over_seeds(rigour.seeds)?.into_iter().skip(1));
+        }
+        let mut candidates = first_runs(entrants, runner);
+        let later = runner.summaries(&jobs)?.filter(|_| !candidates.iter().any(Candidate::was_interrupted));
+        let later = later.unwrap_or_default();
+        let each = later.len() / candidates.len();
+        for (index, candidate) in candidates.iter_mut().enumerate() {
+            let runs: Vec<_> = [&candidate.summary].into_iter().chain(&later[index * each..][..each]).collect();
+            candidate.scores = Scores::of(&runs, &requirements);
+            candidate.spreads = if each > 0 { uncertainty::spreads(&candidate.scores.runs) } else { BTreeMap::new() };
+        }
+        let ranking = verdict::Ranking::of(&candidates, metric);
+        let (mut verdict, basis) = (ranking.sentences(&findings), verdict::basis(&candidates));
+        let (metric, best) = (ranking.metric, ranking.best().map(|best| best.name.clone()).collect());
+        let mut sensitivity = None;
+        if let Some(leader) = ranking.leader().filter(|_| rigour.sensitivity) {
+            let subjects: Vec<Subject> = sources
+                .iter()
+                .zip(&candidates)
+                .map(|(source, each)| Subject { source, design: &each.run.design, summary: &each.summary })
+                .collect();
+            sensitivity = Sensitivity::of(&subjects, runner, |moved| ranking.read(leader, moved, &requirements))?;
+            verdict.extend(sensitivity.iter().flat_map(|found| found.sentences(true)));
+        } else if rigour.sensitivity {
+            findings
+                .push(Finding::not_applicable("--sensitivity", "no candidate leads, so there is no verdict to flip"));
+        }
+        if later.len() < jobs.len() {
+            verdict.insert(0, "Interrupted, so this rests on the first seed alone.".into());
+        }
+        findings.extend(candidates.iter().find_map(|candidate| metric.too_few_samples(&candidate.summary)));
+        let gap = |own: &Candidate| Some(own.scores.less(&ranking.leader()?.scores, metric, None)).filter(|_| each > 0);
+        let notes: Vec<_> =
+            causes::explain(&candidates, &ranking).into_iter().zip(candidates.iter().map(gap)).collect();
+        for (candidate, note) in candidates.iter_mut().zip(notes) {
+            (candidate.explanation, candidate.against_leader) = note;
+        }
+        Ok(Comparison {
+            format: FORMAT,
+            name,
+            verdict,
+            basis,
+            metric,
+            seeds: uncertainty::seeds(first_seed, each + 1)?.collect(),
+            best,
+            candidates,
+            differences,
+            sensitivity,
+            findings,
+        })
     }
 }
 
@@ -131,8 +223,9 @@ impl Candidate {
 }
 
 impl Comparison {
-    pub fn was_interrupted(&self) -> bool {
-        self.candidates.iter().any(Candidate::was_interrupted)
+    /// Whether no candidate meets every requirement.
+    pub fn misses(&self) -> bool {
+        self.candidates.iter().all(|candidate| candidate.scores.misses())
     }
 
     /// Every finding, worst first. One that is not about the comparison as a whole starts with whom it is about.
@@ -167,9 +260,4 @@ fn listed<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
         [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", earlier.join(", ")),
         _ => items.concat(),
     }
-}
-
-/// A value as the user would say it, with no quotes.
-fn plain(value: &toml::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -3,6 +3,7 @@
 use super::{Candidate, Comparison, Metric};
 use crate::report::Unit;
 use crate::results::{BlastRadius, FlowCounts, TrafficSummary};
+use crate::study::uncertainty::Spread;
 
 /// Rows of a label and a cell for each candidate.
 pub type Grid = Vec<Vec<String>>;
@@ -34,13 +35,33 @@ impl Comparison {
         if any(&|candidate| candidate.run.faults().next().is_some()) {
             rows.extend(self.blast_radius());
         }
-        let known = Metric::ALL.iter().filter(|metric| any(&|candidate| metric.of(&candidate.summary).is_some()));
+        let chosen = Some(&self.metric).filter(|own| Metric::ALL.iter().all(|usual| usual.key != own.key));
+        let known =
+            chosen.into_iter().chain(Metric::ALL).filter(|metric| any(&|each| metric.of(&each.scores.mean).is_some()));
         let has_credits = any(&|candidate| candidate.run.has_credits());
         let known = known.filter(|metric| has_credits || **metric != Metric::CREDIT_STALLS);
-        rows.extend(known.map(|metric| self.row(metric.label, |candidate| metric.write(&candidate.summary))));
+        for metric in known {
+            rows.push(self.row(metric.label, |candidate| metric.write(&candidate.scores.mean)));
+            if metric.key == self.metric.key && self.seeds.len() > 1 {
+                let spread = |candidate: &Candidate| Spread::of_metric(*metric, &candidate.scores.runs);
+                rows.push(self.row("  95% interval", |candidate| spread(candidate).write_interval(*metric)));
+                rows.push(self.row("  range", |candidate| spread(candidate).write_range(*metric)));
+            }
+        }
         let deepest =
             |candidate: &Candidate| candidate.run.ports().map(|port| port.totals.peak_queue).max().unwrap_or(0);
         rows.push(self.row("deepest queue", |candidate| Unit::Bytes.write(deepest(candidate).into())));
+        for (index, check) in self.candidates[0].scores.requirements.iter().enumerate() {
+            let metric = check.requirement.metric;
+            rows.push(self.row(format!("required {}", metric.key), |candidate| {
+                let own = &candidate.scores.requirements[index];
+                match own.margin {
+                    _ if own.met => "met".into(),
+                    Some(margin) => format!("missed by {}", metric.unit.write(-margin * metric.scale)),
+                    None => "missed".into(),
+                }
+            }));
+        }
         rows
     }
 
@@ -65,9 +86,8 @@ impl Comparison {
         let rows = is_timed.iter().filter(|_| is_timed.len() > 1).flat_map(|(name, is_timed)| {
             let metrics: &[Metric] = if *is_timed { &[Metric::MEDIAN, Metric::TAIL] } else { &[Metric::GOODPUT] };
             metrics.iter().map(move |metric| {
-                let cell = |traffic: &TrafficSummary| metric.write(traffic);
                 let label = format!("{name}: {}", metric.label.trim_end_matches(" completion time"));
-                self.row(label, |candidate| candidate.summary.traffic.get(*name).map_or("-".into(), cell))
+                self.row(label, |candidate| metric.write(&candidate.scores.mean["traffic"][name.as_str()]))
             })
         });
         rows.collect()

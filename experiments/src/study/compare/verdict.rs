@@ -3,14 +3,14 @@
 use rdmasim_topologies::quantity::three_figures;
 
 use super::candidates::TRAFFIC_DIFFERS;
-use super::{Candidate, Metric, listed};
+use super::scores::{TOO_CLOSE, part};
+use super::{Candidate, Metric, Scores, listed};
 use crate::finding::Finding;
-use crate::results::{Outcome, counted};
-use crate::scenario::keys::Transport;
-use crate::study::metric::Figures;
+use crate::report::Unit;
+use crate::results::{Summary, counted};
+use crate::study::require::Requirement;
+use crate::study::sensitivity::Reading;
 
-/// A rule of thumb: another seed, or another guess at an assumed figure, easily moves a result by this much.
-const TOO_CLOSE: f64 = 0.05;
 /// More would bury the verdict. The table has them all.
 const MOST_NAMED: usize = 4;
 
@@ -21,42 +21,25 @@ pub(super) struct Ranking<'c> {
     all: &'c [Candidate],
 }
 
-/// Lower is better, and a figure that is missing is worst.
-fn cost(metric: Metric, figures: &impl Figures) -> f64 {
-    metric.of(figures).map_or(f64::INFINITY, |value| if metric.more_is_better { 1.0 / value } else { value })
-}
-
-fn is_close(cost: f64, least: f64) -> bool {
-    cost <= least * (1.0 + TOO_CLOSE)
-}
-
-/// No speed makes up for these.
-fn breakdown(candidate: &Candidate) -> (bool, bool) {
-    (candidate.summary.outcome == Outcome::Deadlock, candidate.summary.flows.failed > 0)
-}
-
 impl<'c> Ranking<'c> {
-    pub fn of(all: &'c [Candidate]) -> Ranking<'c> {
+    /// By `metric`, or else by the usual one.
+    pub fn of(all: &'c [Candidate], metric: Option<Metric>) -> Ranking<'c> {
         let mut order: Vec<&Candidate> = all.iter().filter(|candidate| !candidate.was_interrupted()).collect();
-        let has_tail = order.iter().any(|candidate| candidate.summary.fct_us.p99.is_some());
-        let metric = if has_tail { Metric::TAIL } else { Metric::GOODPUT };
-        order.sort_by(|one, other| {
-            let by_cost = || cost(metric, &one.summary).total_cmp(&cost(metric, &other.summary));
-            breakdown(one).cmp(&breakdown(other)).then_with(by_cost)
-        });
+        let has_tail = order.iter().any(|candidate| Metric::TAIL.raw(&candidate.scores.mean).is_some());
+        let metric = metric.unwrap_or(if has_tail { Metric::TAIL } else { Metric::GOODPUT });
+        order.sort_by(|one, other| one.scores.rank(&other.scores, metric));
         Ranking { metric, order, all }
     }
 
     /// Nobody leads alone, or having broken down, or with nothing to show.
     pub fn leader(&self) -> Option<&'c Candidate> {
         let first = self.order.first().filter(|_| self.order.len() > 1)?;
-        (breakdown(first) == (false, false) && cost(self.metric, &first.summary).is_finite()).then_some(first)
+        (!first.scores.broke_down() && first.scores.cost(self.metric, None).is_finite()).then_some(first)
     }
 
-    pub fn is_among_best(&self, candidate: &Candidate) -> bool {
+    pub fn is_among_best(&self, Candidate { scores, .. }: &Candidate) -> bool {
         self.leader().is_some_and(|leader| {
-            breakdown(candidate) == breakdown(leader)
-                && is_close(cost(self.metric, &candidate.summary), cost(self.metric, &leader.summary))
+            scores.faults() == leader.scores.faults() && !scores.trails(&leader.scores, self.metric, None)
         })
     }
 
@@ -76,9 +59,11 @@ impl<'c> Ranking<'c> {
                 sentences.push(self.headline(leader));
                 sentences.extend(self.the_rest(leader));
                 sentences.extend(self.exceptions(leader));
-                let margin =
-                    format!("On one seed, a gap under {:.0}% is too small to mean anything.", TOO_CLOSE * 100.0);
-                sentences.extend(self.best().nth(1).map(|_| margin));
+                sentences.extend(self.certainty(leader));
+                let miss = leader.scores.requirements.iter().find(|check| !check.met);
+                sentences.extend(
+                    miss.map(|miss| format!("None meets every requirement. For {}: {}", leader.name, miss.message)),
+                );
             }
             None if self.order.len() > 1 => {
                 let fates = self.order.iter().take(MOST_NAMED).map(|candidate| self.standing(candidate, candidate));
@@ -86,6 +71,10 @@ impl<'c> Ranking<'c> {
             }
             None => {}
         }
+        let tuned = self.order.iter().filter(|candidate| !candidate.tuned.0.is_empty()).take(MOST_NAMED);
+        let tuned: Vec<_> = tuned.map(|candidate| format!("{} at {}", candidate.name, candidate.tuned)).collect();
+        sentences
+            .extend((!tuned.is_empty()).then(|| format!("Each is at its own best setting: {}.", tuned.join("; "))));
         if findings.iter().any(|finding| finding.code == TRAFFIC_DIFFERS) {
             sentences.push("The candidates were not offered the same traffic, so this is not like for like.".into());
         }
@@ -94,7 +83,7 @@ impl<'c> Ranking<'c> {
 
     fn headline(&self, leader: &Candidate) -> String {
         let (best, metric): (Vec<_>, _) = (self.best().collect(), self.metric);
-        let [first, last] = [leader, best[best.len() - 1]].map(|candidate| metric.write(&candidate.summary));
+        let [first, last] = [leader, best[best.len() - 1]].map(|candidate| metric.write(&candidate.scores.mean));
         if best.len() == 1 {
             return format!("{} is best by {}, at {first}.", leader.name, metric.label);
         }
@@ -108,6 +97,59 @@ impl<'c> Ranking<'c> {
         format!("{names} {claim} by {}, at {range}.", metric.label)
     }
 
+    /// How sure the gap to the runner-up is.
+    fn certainty(&self, leader: &Candidate) -> Option<String> {
+        let (seeds, second) = (leader.scores.runs.len(), self.best().nth(1));
+        if seeds == 1 {
+            let margin = TOO_CLOSE * 100.0;
+            return second
+                .map(|_| format!("On one seed, a gap under {margin:.0}% is too small to mean anything: try --seeds."));
+        }
+        let rival =
+            second.or(self.order.get(1).copied()).filter(|rival| rival.scores.faults() == leader.scores.faults())?;
+        let [low, high] = rival.scores.less(&leader.scores, self.metric, None).ci95?;
+        let [low, high] = [low, high].map(|end| self.metric.unit.write(end * self.metric.scale));
+        let claim =
+            if second.is_some() { "There is no distinguishable difference" } else { "The lead is more than chance" };
+        let gap = if low == high {
+            format!("{low} on each of")
+        } else {
+            format!("{low} to {high}, with 95% confidence from")
+        };
+        Some(format!("{claim}: {} less {} is {gap} {seeds} paired seeds.", rival.name, leader.name))
+    }
+
+    /// How `leader` stands against its best rival on these runs, one for each candidate, by the rule for one seed.
+    pub fn read(&self, leader: &Candidate, runs: &[&Summary], requirements: &[Requirement]) -> Reading {
+        let metric = self.metric;
+        let lead = |runs: &[&Summary]| {
+            let mut scored: Vec<_> =
+                self.all.iter().zip(runs).map(|(each, run)| (&each.name, Scores::of(&[run], requirements))).collect();
+            scored.sort_by(|one, other| one.1.rank(&other.1, metric));
+            let (_, own) =
+                scored.remove(scored.iter().position(|each| *each.0 == leader.name).expect("it is a candidate"));
+            let (name, rival) = scored.swap_remove(0);
+            let lead = match (rival.faults().cmp(&own.faults()), [&rival, &own].map(|each| each.cost(metric, None))) {
+                (std::cmp::Ordering::Equal, [rival, own]) if rival == own => 0.0,
+                (std::cmp::Ordering::Equal, [rival, own]) => {
+                    (rival - own).signum() * (rival.max(own) / rival.min(own) - 1.0)
+                }
+                (order, _) => f64::from(order as i8) * f64::INFINITY,
+            };
+            (lead, name)
+        };
+        let (before, _) = lead(&self.all.iter().map(|each| &each.summary).collect::<Vec<_>>());
+        let ((now, rival), own) = (lead(runs), &leader.name);
+        let by = if now.is_finite() { format!("by {}", Unit::Share.write(now.abs())) } else { "outright".into() };
+        let (verdict, text) = match now {
+            _ if now > TOO_CLOSE => (own.clone(), format!("{own} leads {rival} {by}")),
+            _ if now < -TOO_CLOSE => (rival.clone(), format!("{rival} leads {own} {by}")),
+            _ => (String::new(), format!("{own} and {rival} are level, within {}", Unit::Share.write(now.abs()))),
+        };
+        let danger = if before.abs() <= TOO_CLOSE { now.abs() } else { -now * before.signum() };
+        Reading { value: Some(now).filter(|lead| lead.is_finite()), text, verdict, danger }
+    }
+
     fn the_rest(&self, leader: &Candidate) -> Option<String> {
         let rest: Vec<_> = self.order.iter().filter(|candidate| !self.is_among_best(candidate)).collect();
         let mut fates: Vec<_> =
@@ -117,14 +159,23 @@ impl<'c> Ranking<'c> {
     }
 
     fn standing(&self, candidate: &Candidate, leader: &Candidate) -> String {
-        let (name, summary) = (&candidate.name, &candidate.summary);
-        let (value, ratio) =
-            (self.metric.write(summary), cost(self.metric, summary) / cost(self.metric, &leader.summary));
-        match breakdown(candidate) {
-            (true, _) => format!("{name} deadlocked"),
-            (_, true) => format!("{name} failed {}", counted(summary.flows.failed, "flow")),
-            _ if !ratio.is_finite() && self.metric.more_is_better => format!("{name} delivered nothing"),
-            _ if !ratio.is_finite() => format!("{name} left {} unfinished", counted(summary.flows.unfinished, "flow")),
+        let (name, scores, metric) = (&candidate.name, &candidate.scores, self.metric);
+        let (value, ratio) = (metric.write(&scores.mean), scores.cost(metric, None) / leader.scores.cost(metric, None));
+        let (seeds, unfinished) =
+            (scores.runs.len(), scores.runs.iter().filter_map(|run| run["flows"]["unfinished"].as_u64()));
+        let over = if seeds > 1 { format!(" over {seeds} seeds") } else { String::new() };
+        let is_time = metric.unit == Unit::Picoseconds && !metric.more_is_better;
+        match scores.faults() {
+            [true, ..] if seeds > 1 => format!("{name} deadlocked on {} of {seeds} seeds", scores.deadlocks),
+            [true, ..] => format!("{name} deadlocked"),
+            [_, true, _] => format!("{name} failed {}{over}", counted(scores.failed_flows, "flow")),
+            [.., true] if !leader.scores.misses() => format!("{name} misses a requirement"),
+            _ if !ratio.is_finite() && metric == Metric::GOODPUT => format!("{name} delivered nothing"),
+            _ if !ratio.is_finite() && metric == Metric::TAIL => {
+                format!("{name} left {} unfinished{over}", counted(unfinished.sum(), "flow"))
+            }
+            _ if metric.raw(&scores.mean).is_none() => format!("{name} has no such figure"),
+            _ if !ratio.is_finite() || !(is_time || metric.more_is_better) => format!("{name} has {value}"),
             _ if self.metric.more_is_better => format!("{name} gives {value}, {:.0}% less", 100.0 - 100.0 / ratio),
             _ if ratio < 1.995 => format!("{name} takes {value}, {:.0}% longer", 100.0 * ratio - 100.0),
             _ => format!("{name} takes {value}, {} times as long", three_figures(two_figures(ratio))),
@@ -133,28 +184,23 @@ impl<'c> Ranking<'c> {
 
     /// Where another measure, or one traffic by itself, would choose differently from the leader.
     fn exceptions(&self, leader: &Candidate) -> Option<String> {
-        let sound = || self.order.iter().copied().filter(|candidate| breakdown(candidate) == (false, false));
-        let upset = |what: String, metric: Metric, figures: &dyn Fn(&Candidate) -> Option<(f64, String)>| {
-            let scored = sound().filter_map(|candidate| Some((figures(candidate)?, &candidate.name)));
-            let ((least, value), name) = scored.min_by(|one, other| one.0.0.total_cmp(&other.0.0))?;
-            let (own, own_value) = figures(leader)?;
-            let (label, leader) = (metric.label, &leader.name);
-            (!is_close(own, least))
-                .then(|| format!("{name} leads in {label}{what} ({value}, against {own_value} for {leader})"))
+        let sound = || self.order.iter().copied().filter(|each| each.scores.faults() == leader.scores.faults());
+        let upset = |metric: Metric, traffic: Option<&str>| {
+            let cost = |candidate: &Candidate| candidate.scores.cost(metric, traffic);
+            let best = sound().min_by(|one, other| cost(one).total_cmp(&cost(other)))?;
+            let [value, own] = [best, leader].map(|candidate| metric.write(part(&candidate.scores.mean, traffic)));
+            let what = traffic.map(|name| format!(" of traffic {name}")).unwrap_or_default();
+            let text =
+                format!("{} leads in {}{what} ({value}, against {own} for {})", best.name, metric.label, leader.name);
+            leader.scores.trails(&best.scores, metric, traffic).then_some(text)
         };
         // Fairness among flows of different sizes and starts says little, so it counts only for streams.
-        let second = if self.metric == Metric::GOODPUT { Metric::FAIRNESS } else { Metric::GOODPUT };
-        let overall = [Metric::MEDIAN, second].into_iter().filter_map(|metric| {
-            upset(String::new(), metric, &|candidate| {
-                Some((cost(metric, &candidate.summary), metric.write(&candidate.summary)))
-            })
-        });
+        let has_times = Metric::MEDIAN.raw(&leader.scores.mean).is_some();
+        let second = if self.metric == Metric::GOODPUT || !has_times { Metric::FAIRNESS } else { Metric::GOODPUT };
+        let overall = [Metric::TAIL, Metric::MEDIAN, second].into_iter().filter_map(|metric| upset(metric, None));
         let traffic = &leader.summary.traffic;
         let by_traffic = traffic.iter().filter(|_| traffic.len() > 1).filter_map(|(name, own)| {
-            let metric = if own.fct_us.count > 0 { Metric::TAIL } else { Metric::GOODPUT };
-            upset(format!(" of traffic {name}"), metric, &|candidate| {
-                candidate.summary.traffic.get(name).map(|figures| (cost(metric, figures), metric.write(figures)))
-            })
+            upset(if own.fct_us.count > 0 { Metric::TAIL } else { Metric::GOODPUT }, Some(name))
         });
         let found: Vec<String> = overall.chain(by_traffic).take(2).collect();
         (!found.is_empty()).then(|| format!("But {}.", found.join(", and ")))
@@ -167,24 +213,13 @@ fn two_figures(ratio: f64) -> f64 {
 
 /// What stands beside the verdict.
 pub(super) fn basis(candidates: &[Candidate]) -> String {
-    let mut assumed: Vec<_> = candidates
+    let summaries = candidates.iter().map(|candidate| &candidate.summary);
+    let mut basis = crate::study::basis(summaries, candidates[0].scores.runs.len());
+    let timed_out: Vec<_> = candidates
         .iter()
-        .flat_map(|candidate| &candidate.summary.assumed_figures)
-        .map(|figure| (&figure.part, &figure.key))
+        .filter(|candidate| candidate.scores.mean["timeouts"].as_f64() > Some(0.0))
+        .map(|at| &at.name)
         .collect();
-    assumed.sort_unstable();
-    assumed.dedup();
-    let mut basis =
-        format!("Unvalidated under congestion, from one seed and {}.", counted(assumed.len() as u64, "assumed figure"));
-    if candidates
-        .iter()
-        .flat_map(|candidate| &candidate.run.design.workload.traffic)
-        .any(|plan| plan.transport == Transport::Iwarp)
-    {
-        basis += " No hardware check of iWARP under congestion exists.";
-    }
-    let timed_out: Vec<_> =
-        candidates.iter().filter(|candidate| candidate.summary.timeouts > 0).map(|at| &at.name).collect();
     if !timed_out.is_empty() {
         basis += &format!(" The figures of {} rest on the length of a timeout.", listed(timed_out));
     }

@@ -77,9 +77,13 @@ impl Job {
         self.seed
     }
 
+    pub fn with_seed(&self, seed: u64) -> Job {
+        Job { seed, ..self.clone() }
+    }
+
     /// This job, and the same on the seeds that follow its own.
     pub fn over_seeds(&self, count: usize) -> Result<Vec<Job>> {
-        Ok(uncertainty::seeds(self.seed, count)?.map(|seed| Job { seed, ..self.clone() }).collect())
+        Ok(uncertainty::seeds(self.seed, count)?.map(|seed| self.with_seed(seed)).collect())
     }
 
     /// The first 128 bits of SHA-256, in hexadecimal.

@@ -27,7 +27,7 @@ pub const MOST_RUNS: usize = 20_000;
 pub struct Record {
     format: u32,
     version: String,
-    pub hash: String,
+    hash: String,
     pub summary: Summary,
 }
 
@@ -45,6 +45,10 @@ impl Record {
         let record: Record = read_line(text, "result")?;
         if record.summary.outcome == Outcome::Interrupted {
             return Err(InputError::new("this run was interrupted").fix("run its job again"));
+        }
+        // It becomes the name of a file.
+        if record.hash.len() != 32 || !record.hash.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            return Err(InputError::new(format!("`{}` is not a hash", record.hash)).fix("pass it on as it was printed"));
         }
         Ok(record)
     }
@@ -101,10 +105,6 @@ impl Store {
     }
 
     pub fn put(&self, record: &Record) -> Result<()> {
-        // It becomes the name of a file.
-        if record.hash.len() != 32 || !record.hash.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-            return Err(InputError::new(format!("`{}` is not a hash", record.hash)).fix("pass it on as it was printed"));
-        }
         let mut batch = Batch::sparing([]);
         batch.add_text(self.path(&record.hash), &record.to_line())?;
         batch.commit()

@@ -1,0 +1,73 @@
+//! The result folder of a sweep.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::{Shard, Survey, Sweep};
+use crate::output::{Batch, check_earlier_result, claim_folder, default_folder, inert, json};
+use crate::study::metric::{Figures, numbers};
+use crate::{Result, report};
+
+/// The JSON, CSV and HTML files. Shards have names of their own, so that they can share a folder.
+fn names(shard: Option<Shard>) -> [String; 3] {
+    match shard {
+        Some(Shard { number, count }) => ["json", "csv", "html"].map(|end| format!("shard-{number}-of-{count}.{end}")),
+        None => ["sweep.json", "sweep.csv", "report.html"].map(String::from),
+    }
+}
+
+impl Survey {
+    /// Without `out`, the same scenario and grid always get the same folder, so that they resume.
+    pub fn claim_folder(&self, out: Option<&Path>) -> Result<PathBuf> {
+        let digest = Sha256::digest(json(&(self.source.given(), &self.grid)));
+        let tag: String = digest[..4].iter().map(|byte| format!("{byte:02x}")).collect();
+        let folder = out.map_or_else(|| default_folder(&format!("{:.32} sweep {tag}", self.title)), Path::to_owned);
+        let (names, batch) = (names(self.shard), Batch::sparing(self.inputs.iter().map(PathBuf::as_path)));
+        names.iter().try_for_each(|name| batch.check(&folder.join(name)))?;
+        check_earlier_result(&folder, &names[0], "runs")?;
+        claim_folder(Some(&folder), "", &names.each_ref().map(String::as_str))
+    }
+}
+
+impl Sweep {
+    /// Returns the paths of the table and of the report.
+    pub fn save(&self, folder: &Path) -> Result<[PathBuf; 2]> {
+        let [document, table, page] = names(self.shard).map(|name| folder.join(name));
+        let mut batch = Batch::sparing(self.inputs.iter().map(PathBuf::as_path));
+        // It marks the folder as a sweep's, so it must be there whenever another is.
+        batch.add_text(document, &json(self))?;
+        batch.add(table.clone(), |out| self.write_runs(out))?;
+        batch.add_text(page.clone(), &report::of_sweep(self))?;
+        batch.commit().map(|()| [table, page])
+    }
+
+    /// One run a row, and one figure a column.
+    fn write_runs(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (mut columns, mut seen) = (Vec::new(), HashSet::new());
+        let mut cells_of = |summary: &crate::results::Summary| {
+            let (figures, mut cells) = (summary.json(), HashMap::new());
+            for (key, value) in numbers(&figures) {
+                columns.extend(seen.insert(key.clone()).then(|| key.clone()));
+                cells.extend((!value.is_null()).then(|| (key, value.to_string())));
+            }
+            (figures["outcome"].as_str().unwrap_or_default().to_owned(), cells)
+        };
+        let rows: Vec<_> = self.runs.iter().map(|run| run.summary.as_ref().map(&mut cells_of)).collect();
+        let mut out = csv::Writer::from_writer(out);
+        let keys = self.vary.0.iter().map(|varied| varied.key.as_str());
+        let heading = keys.chain(["seed", "outcome", "met", "error"]).chain(columns.iter().map(String::as_str));
+        out.write_record(heading.map(inert))?;
+        for (run, row) in self.runs.iter().zip(rows) {
+            let (outcome, mut cells) = row.unwrap_or_else(|| ("error".into(), HashMap::new()));
+            let met = if run.requirements.is_empty() { String::new() } else { (!run.misses()).to_string() };
+            let error = inert(run.error.as_ref().and_then(|error| error.lines().next()).unwrap_or(""));
+            let lead =
+                run.set.0.iter().map(|(_, value)| inert(value)).chain([run.seed.to_string(), outcome, met, error]);
+            out.write_record(lead.chain(columns.iter().map(|key| cells.remove(key).unwrap_or_default())))?;
+        }
+        out.flush()
+    }
+}
