@@ -29,4 +29,5 @@ mod sweep;
 mod switch;
 mod traffic;
 mod transports;
+mod uncertainty;
 mod validate;
