@@ -36,6 +36,13 @@ impl Printing {
         }
     }
 
+    /// A missed requirement is an error of a kind, so it is given even where the answer for people is not.
+    pub fn miss(self, line: impl Display) {
+        if self.quiet || self.json {
+            warn(line);
+        }
+    }
+
     pub fn note(self, line: impl Display) {
         if !self.quiet {
             warn(line);

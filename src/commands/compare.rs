@@ -63,6 +63,10 @@ pub fn execute(args: Args) -> Result<Status> {
         return Ok(Status::Interrupted);
     };
     comparison.all_findings().iter().for_each(|finding| args.printing.note(finding));
+    for candidate in comparison.candidates.iter().filter(|_| comparison.misses()) {
+        let misses = candidate.scores.requirements.iter().filter(|check| !check.met);
+        misses.for_each(|check| args.printing.miss(format_args!("{}: {}", candidate.name, check.message)));
+    }
     args.printing.answer(&comparison, || text(&comparison, &folder));
     let status = Status::of(was_stopped, comparison.misses());
     // Freeing large fabrics piece by piece takes longer than letting the process end.

@@ -1,13 +1,17 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
 use rdmasim_experiments::Result;
 use rdmasim_experiments::quantity::{RATE, TIME, three_figures};
-use rdmasim_experiments::results::{Outcome, OwnTable, Summary};
+use rdmasim_experiments::results::{OwnTable, Summary};
+use rdmasim_experiments::study::appraisal::{Appraisal, Questions, skipped_candidates};
+use rdmasim_experiments::study::metric::Metric;
+use rdmasim_experiments::study::store::Runner;
 use rdmasim_experiments::study::{Control, Model};
 
 use super::Status;
-use crate::options::{Printing, ScenarioArgs, Threads};
-use crate::terminal::{Progress, columns, interruption};
+use crate::options::{Printing, RigourArgs, ScenarioArgs, Threads};
+use crate::terminal::{Progress, columns, interruption, with_runner};
 
 /// More would bury the verdict. The report has them all.
 const MOST_TRAFFIC_ROWS: usize = 12;
@@ -18,6 +22,8 @@ const MOST_OWN_ROWS: usize = 40;
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
+    #[command(flatten)]
+    rigour: RigourArgs,
     /// The result folder [default: a new one under results/]
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
@@ -27,10 +33,22 @@ pub struct Args {
     printing: Printing,
 }
 
+#[derive(serde::Serialize)]
+struct Answer<'a> {
+    #[serde(flatten)]
+    summary: &'a Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    study: Option<&'a Appraisal>,
+}
+
 pub fn execute(args: Args) -> Result<Status> {
-    let model = Model::with_traffic(&args.scenario.open()?)?;
+    let source = args.scenario.open()?;
+    let model = Model::with_traffic(&source)?;
+    let questions = Questions::new(&source, &model.design, args.rigour.rigour())?;
     let folder = model.design.claim_folder(args.out.as_deref())?;
+    questions.claim(&folder)?;
     let stop = interruption();
+    skipped_candidates(&source).iter().for_each(|finding| args.printing.note(finding));
     model.design.findings.iter().for_each(|finding| args.printing.note(finding));
     let (known, share_done) = (model.design.findings.len(), model.design.share_done());
     let progress = Progress::new(args.printing);
@@ -43,19 +61,38 @@ pub fn execute(args: Args) -> Result<Status> {
     let summary = run.summary();
     run.save(&summary, &folder)?;
     summary.findings[known..].iter().for_each(|finding| args.printing.note(finding));
-    args.printing.answer(&summary, || {
+    let appraise = |runner: &Runner| questions.answer(&run.design, &summary, runner);
+    let study = args.threads.install(|| with_runner(&folder, args.printing, appraise))?;
+    let said = study
+        .as_ref()
+        .map(|study| study.save(&run.design, &folder).map(|page| study_text(study, &page)))
+        .transpose()?;
+    let thin = study
+        .as_ref()
+        .map_or_else(|| Vec::from_iter(Metric::TAIL.too_few_samples(&summary)), |study| study.findings.clone());
+    thin.iter().for_each(|finding| args.printing.note(finding));
+    let checks = study.iter().flat_map(|study| &study.requirements);
+    checks.filter(|check| !check.met).for_each(|check| args.printing.miss(&check.message));
+    let answer = Answer { summary: &summary, study: study.as_ref().filter(|_| questions.needs_more_runs()) };
+    args.printing.answer(&answer, || {
         let (name, verdict, report) = (run.design.name(), summary.verdict.join("\n"), folder.join("report.html"));
         format!(
-            "{name}\n\n{verdict}\n\n{}\n{}{}\nReport: {}\n",
+            "{name}\n\n{verdict}\n\n{}\n{}{}\nReport: {}\n{}",
             traffic_table(&summary),
             run.own_tables().into_iter().map(own_table).collect::<String>(),
             summary.basis(),
-            report.display()
+            report.display(),
+            said.unwrap_or_default()
         )
     });
     // Freeing a large fabric piece by piece takes longer than letting the process end.
     std::mem::forget(run);
-    Ok(if summary.outcome == Outcome::Interrupted { Status::Interrupted } else { Status::Ran })
+    Ok(Status::of(stop.load(Ordering::Relaxed), study.is_some_and(|study| study.misses())))
+}
+
+fn study_text(study: &Appraisal, page: &Path) -> String {
+    let table = Some(columns(&study.table(), 1)).filter(|table| !table.is_empty()).map(|table| format!("\n{table}\n"));
+    format!("\n{}\n{}Study: {}\n", study.verdict.join("\n"), table.unwrap_or_default(), page.display())
 }
 
 fn own_table(OwnTable { title, header, text_columns, rows, .. }: OwnTable) -> String {

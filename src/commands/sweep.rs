@@ -88,6 +88,7 @@ fn sweep(args: &Args, scenario: &ScenarioArgs) -> Result<Status> {
         error.iter().for_each(|error| warn(format_args!("error: {set} failed on seed {seed}: {error}")));
     }
     sweep.findings.iter().filter(|finding| finding.code != "run-failed").for_each(|finding| printing.note(finding));
+    sweep.first_miss().iter().for_each(|miss| printing.miss(miss));
     printing.answer(&sweep, || text(&sweep, saved));
     Ok(match sweep.runs.iter().any(|run| run.error.is_some()) {
         true if !was_interrupted => Status::BadInput,

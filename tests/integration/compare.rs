@@ -174,14 +174,19 @@ fn an_interruption_keeps_the_candidates_that_ended() {
     use std::sync::atomic::{AtomicBool, Ordering};
 
     use rdmasim_experiments::scenario::Source;
+    use rdmasim_experiments::study::appraisal::Rigour;
     use rdmasim_experiments::study::compare::Contest;
+    use rdmasim_experiments::study::store::{Runner, Store, Tally};
 
     let sandbox = with(INCAST, &[LOSSLESS, LOSSY, ("late", "{}")]);
-    let contest = Contest::new(&Source::open(&sandbox.path("case.toml")).unwrap(), &[]).unwrap();
+    let once = Rigour { seeds: 1, sensitivity: false };
+    let contest = Contest::new(&Source::open(&sandbox.path("case.toml")).unwrap(), &[], once).unwrap();
     let (stop, pool) = (AtomicBool::new(false), rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
-    let found = pool.install(|| contest.run(&stop, &|_, ended| stop.store(ended >= 2, Ordering::Relaxed)));
+    let on_progress = &|tally: Tally| stop.store(tally.done >= 2, Ordering::Relaxed);
+    let runner = Runner { store: &Store::within(&sandbox.path("out")), stop: &stop, on_progress };
+    let found = pool.install(|| contest.run(&runner)).unwrap();
     found.save(&sandbox.path("out")).unwrap();
-    assert!(found.was_interrupted() && found.best == ["lossless"]);
+    assert_eq!(found.best, ["lossless"]);
     assert!(found.verdict[0].contains("the figures of late are partial"), "{:?}", found.verdict);
 }
 

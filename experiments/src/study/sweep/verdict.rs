@@ -25,6 +25,7 @@ pub(super) fn sentences(sweep: &Sweep) -> Vec<String> {
         sentences
             .push(format!("Every requirement is met at {met} of {}.", counted(sweep.points.len() as u64, "point")));
     }
+    sentences.extend(sweep.first_miss());
     let ran = |test: fn(&crate::results::Summary) -> bool| count(&|run| run.summary.as_ref().is_some_and(test));
     let mishaps = [
         (count(&|run| run.error.is_some()), "could not be simulated"),
@@ -91,6 +92,13 @@ pub(super) fn findings(sweep: &Sweep) -> Vec<Finding> {
 }
 
 impl Sweep {
+    /// In grid order, as a sentence.
+    pub fn first_miss(&self) -> Option<String> {
+        let (run, check) =
+            self.runs.iter().find_map(|run| Some((run, run.requirements.iter().find(|check| !check.met)?)))?;
+        Some(format!("{} That is the first miss, at {} on seed {}.", check.message, run.set, run.seed))
+    }
+
     /// A heading, then a row for each of the first `most` points. The varied keys are the first columns.
     pub fn table(&self, most: usize) -> Vec<Vec<String>> {
         let has_seeds = self.seeds.len() > 1;
