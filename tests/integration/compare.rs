@@ -98,7 +98,8 @@ fn a_share_of_the_link_is_the_same_bytes_on_a_faster_one() {
         let [slow, fast] = ["1-as-written", "2-fast"].map(|at| sandbox.column(&format!("out/{at}/flows.csv"), column));
         assert!(slow.len() > 100 && slow == fast, "{column}");
     }
-    assert_eq!((&found["best"], &found["findings"]), (&json!(["fast"]), &json!([])));
+    let codes: Vec<&Value> = found["findings"].as_array().unwrap().iter().map(|finding| &finding["code"]).collect();
+    assert_eq!((&found["best"], codes), (&json!(["fast"]), vec![&json!("few-samples")]));
     says(&found["candidates"][0]["explanation"], "runs at 100 Gb/s, against 400 Gb/s");
     let mixed = format!("{POISSON}[[override]]\nnodes = 'h0'\nlink = {{ rate = '25Gbps' }}\n");
     with(&mixed, &[("fast", r#"{ "links.host.rate" = "400Gbps" }"#)]).refuses("compare case.toml", &["several rates"]);

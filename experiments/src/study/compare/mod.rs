@@ -6,6 +6,7 @@ mod causes;
 mod differences;
 mod evidence;
 mod folder;
+mod lead;
 mod lean;
 mod scores;
 mod tables;

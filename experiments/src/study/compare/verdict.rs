@@ -4,12 +4,10 @@ use rdmasim_topologies::quantity::three_figures;
 
 use super::candidates::TRAFFIC_DIFFERS;
 use super::scores::{TOO_CLOSE, part};
-use super::{Candidate, Metric, Scores, listed};
+use super::{Candidate, Metric, listed};
 use crate::finding::Finding;
 use crate::report::Unit;
-use crate::results::{Summary, counted};
-use crate::study::require::Requirement;
-use crate::study::sensitivity::Reading;
+use crate::results::counted;
 
 /// More would bury the verdict. The table has them all.
 const MOST_NAMED: usize = 4;
@@ -18,7 +16,7 @@ pub(super) struct Ranking<'c> {
     pub metric: Metric,
     /// Best first. An interrupted candidate is not among them.
     order: Vec<&'c Candidate>,
-    all: &'c [Candidate],
+    pub all: &'c [Candidate],
 }
 
 impl<'c> Ranking<'c> {
@@ -116,38 +114,10 @@ impl<'c> Ranking<'c> {
         } else {
             format!("{low} to {high}, with 95% confidence from")
         };
-        Some(format!("{claim}: {} less {} is {gap} {seeds} paired seeds.", rival.name, leader.name))
-    }
-
-    /// How `leader` stands against its best rival on these runs, one for each candidate, by the rule for one seed.
-    pub fn read(&self, leader: &Candidate, runs: &[&Summary], requirements: &[Requirement]) -> Reading {
-        let metric = self.metric;
-        let lead = |runs: &[&Summary]| {
-            let mut scored: Vec<_> =
-                self.all.iter().zip(runs).map(|(each, run)| (&each.name, Scores::of(&[run], requirements))).collect();
-            scored.sort_by(|one, other| one.1.rank(&other.1, metric));
-            let (_, own) =
-                scored.remove(scored.iter().position(|each| *each.0 == leader.name).expect("it is a candidate"));
-            let (name, rival) = scored.swap_remove(0);
-            let lead = match (rival.faults().cmp(&own.faults()), [&rival, &own].map(|each| each.cost(metric, None))) {
-                (std::cmp::Ordering::Equal, [rival, own]) if rival == own => 0.0,
-                (std::cmp::Ordering::Equal, [rival, own]) => {
-                    (rival - own).signum() * (rival.max(own) / rival.min(own) - 1.0)
-                }
-                (order, _) => f64::from(order as i8) * f64::INFINITY,
-            };
-            (lead, name)
-        };
-        let (before, _) = lead(&self.all.iter().map(|each| &each.summary).collect::<Vec<_>>());
-        let ((now, rival), own) = (lead(runs), &leader.name);
-        let by = if now.is_finite() { format!("by {}", Unit::Share.write(now.abs())) } else { "outright".into() };
-        let (verdict, text) = match now {
-            _ if now > TOO_CLOSE => (own.clone(), format!("{own} leads {rival} {by}")),
-            _ if now < -TOO_CLOSE => (rival.clone(), format!("{rival} leads {own} {by}")),
-            _ => (String::new(), format!("{own} and {rival} are level, within {}", Unit::Share.write(now.abs()))),
-        };
-        let danger = if before.abs() <= TOO_CLOSE { now.abs() } else { -now * before.signum() };
-        Reading { value: Some(now).filter(|lead| lead.is_finite()), text, verdict, danger }
+        let [own, other] = [leader, rival].map(|candidate| candidate.scores.cost(self.metric, None));
+        let is_slight = second.is_none() && other <= own * (1.0 + TOO_CLOSE);
+        let doubt = if is_slight { " But it is so slight that an assumed figure could undo it." } else { "" };
+        Some(format!("{claim}: {} less {} is {gap} {seeds} paired seeds.{doubt}", rival.name, leader.name))
     }
 
     fn the_rest(&self, leader: &Candidate) -> Option<String> {
@@ -176,8 +146,8 @@ impl<'c> Ranking<'c> {
             }
             _ if metric.raw(&scores.mean).is_none() => format!("{name} has no such figure"),
             _ if !ratio.is_finite() || !(is_time || metric.more_is_better) => format!("{name} has {value}"),
-            _ if self.metric.more_is_better => format!("{name} gives {value}, {:.0}% less", 100.0 - 100.0 / ratio),
-            _ if ratio < 1.995 => format!("{name} takes {value}, {:.0}% longer", 100.0 * ratio - 100.0),
+            _ if self.metric.more_is_better => format!("{name} gives {value}, {} less", percent(1.0 - 1.0 / ratio)),
+            _ if ratio < 1.995 => format!("{name} takes {value}, {} longer", percent(ratio - 1.0)),
             _ => format!("{name} takes {value}, {} times as long", three_figures(two_figures(ratio))),
         }
     }
@@ -204,6 +174,14 @@ impl<'c> Ranking<'c> {
         });
         let found: Vec<String> = overall.chain(by_traffic).take(2).collect();
         (!found.is_empty()).then(|| format!("But {}.", found.join(", and ")))
+    }
+}
+
+pub(super) fn percent(share: f64) -> String {
+    match share * 100.0 {
+        small if small < 0.1 => "under 0.1%".into(),
+        small if small < 0.95 => format!("{small:.1}%"),
+        other => format!("{other:.0}%"),
     }
 }
 

@@ -92,7 +92,7 @@ pub struct Entry {
 pub struct Point {
     pub set: Setting,
     pub spreads: BTreeMap<&'static str, Spread>,
-    /// Whether every requirement held on every seed. `None` if there is none.
+    /// Whether every requirement held on every seed. `None` if there is none, or if a run is missing.
     pub met: Option<bool>,
 }
 
@@ -189,7 +189,7 @@ impl Survey {
         let point = |runs: &[Entry]| Point {
             set: runs[0].set.clone(),
             spreads: metrics.iter().map(|metric| (metric.key, Spread::of(values(*metric, runs)))).collect(),
-            met: (!requirements.is_empty()).then(|| runs.iter().all(|run| run.summary.is_some() && !run.misses())),
+            met: runs.iter().all(|run| !run.requirements.is_empty()).then(|| !runs.iter().any(Entry::misses)),
         };
         let points = by_point(&runs).map(point).collect();
         let mut sweep = Sweep {

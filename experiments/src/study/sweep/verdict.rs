@@ -101,11 +101,11 @@ impl Sweep {
 
     /// A heading, then a row for each of the first `most` points. The varied keys are the first columns.
     pub fn table(&self, most: usize) -> Vec<Vec<String>> {
-        let has_seeds = self.seeds.len() > 1;
+        let has_interval = |metric: &Metric| self.seeds.len() > 1 && *metric == self.metrics[0];
         let mut heading: Vec<String> = self.vary.0.iter().map(|varied| varied.key.clone()).collect();
         for metric in &self.metrics {
             heading.push(metric.label.into());
-            heading.extend(has_seeds.then(|| "95% interval".into()));
+            heading.extend(has_interval(metric).then(|| "95% interval".into()));
         }
         heading.extend((!self.requirements.is_empty()).then(|| "requirements".into()));
         let row = |point: &Point| {
@@ -113,9 +113,10 @@ impl Sweep {
             for metric in &self.metrics {
                 let spread = &point.spreads[metric.key];
                 row.push(metric.write_raw(spread.mean));
-                row.extend(has_seeds.then(|| spread.write_interval(*metric)));
+                row.extend(has_interval(metric).then(|| spread.write_interval(*metric)));
             }
-            row.extend(point.met.map(|met| if met { "met" } else { "missed" }.into()));
+            let met = point.met.map_or("-", |met| if met { "met" } else { "missed" });
+            row.extend((!self.requirements.is_empty()).then(|| met.into()));
             row
         };
         [heading].into_iter().chain(self.points.iter().take(most).map(row)).collect()
