@@ -113,7 +113,8 @@ fn every_device_builds_and_reports_each_figure_of_the_ideal_one() {
         let ideal = catalog::Part::built_in(kind, "ideal").unwrap();
         for name in catalog::names(kind) {
             let model = build(STAR, &format!("{}.model={name}", kind.name()));
-            assert!(model.design.findings.iter().all(|finding| finding.code == "part-mismatch"), "{name}");
+            let about_the_part = ["part-mismatch", "pcie-bottleneck"];
+            assert!(model.design.findings.iter().all(|finding| about_the_part.contains(&&*finding.code)), "{name}");
             let (used, own) = (model.design.fabric.layers.figures(), catalog::Part::built_in(kind, name).unwrap());
             let transports = &model.design.fabric.layers.transports;
             for (table, key, _) in

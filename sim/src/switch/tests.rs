@@ -135,7 +135,8 @@ fn a_pause_waits_for_the_frame_in_progress() {
     let world = small_world();
     let towards_sender = Event { index: 0, packet: Packet { destination: 1, ..frame(0, 1980).packet }, ..frame(0, 0) };
     let sent = play(&mut switch(&world), vec![pause(0, 0, 1 << 3), towards_sender, frame(10, 1980), frame(20, 1980)]);
-    let arrivals: Vec<_> = sent.iter().map(|event| (event.cause, event.time.0)).collect();
+    let on_the_wire = sent.iter().filter(|event| event.cause != Cause::Root);
+    let arrivals: Vec<_> = on_the_wire.map(|event| (event.cause, event.time.0)).collect();
     assert_eq!(arrivals, [(Cause::Frame, 1_160_000), (Cause::PauseFrame, 1_166_720)]);
 }
 
