@@ -7,8 +7,6 @@ pub mod compare;
 pub mod design;
 pub mod grid;
 pub mod headroom;
-pub mod design;
-pub mod headroom;
 pub mod import;
 pub mod inspect;
 pub mod latency;

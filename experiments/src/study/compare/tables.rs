@@ -2,7 +2,7 @@
 
 use super::{Candidate, Comparison, Metric};
 use crate::report::Unit;
-use crate::results::{BlastRadius, FlowCounts, TrafficSummary};
+use crate::results::{BlastRadius, FlowCounts};
 use crate::study::uncertainty::Spread;
 
 /// Rows of a label and a cell for each candidate.
