@@ -225,3 +225,28 @@ fn traffic_that_names_its_transport_does_not_pass_for_another() {
     let found = sandbox.json("compare case.toml --transports roce-v2,iwarp");
     says(&found["candidates"][1]["findings"], "every [[traffic]] names another");
 }
+
+#[test]
+fn the_choice_flips_at_the_price_that_makes_speed_cost_the_same() {
+    let verdict = |cost: u32| {
+        let tables = format!(
+            "[[candidate]]\nname = \"slow\"\ncost = 1000\nset = {{ links.host.rate = \"50Gbps\" }}\n\
+             [[candidate]]\nname = \"fast\"\ncost = {cost}\n"
+        );
+        let sandbox = with(&(INCAST.replace("h1..h8", "h1").replace("400KB", "20MB") + &tables), &[]);
+        sandbox.json("compare case.toml")["verdict"].clone()
+    };
+    says(&verdict(1500), "fast at 1,500 is the best buy, and above 2,000 slow would be");
+    says(&verdict(3000), "slow is the best buy, until fast falls from 3,000 to 2,000");
+}
+
+#[test]
+fn the_report_has_the_nearest_hardware_checks_and_what_perftest_should_print() {
+    let sandbox = with(INCAST, &[]);
+    sandbox.ok("compare case.toml --transports roce-v2,infiniband --out out");
+    let report = sandbox.read("out/report.html");
+    assert!(["dcqcn-2015-queue", "ib-edr-cx5-direct", "Not modelled"].iter().all(|text| report.contains(text)));
+    let idle = sandbox.json("perftest case.toml write_bw --from h0 --to h8 --set traffic.My-flows.enabled=false");
+    let printed = report.split("h0 to h8</td><td class=\"n\">").nth(1).unwrap().split(' ').next().unwrap();
+    assert!((printed.parse::<f64>().unwrap() - idle["rows"][0]["bw_gbps"].as_f64().unwrap()).abs() < 0.1);
+}

@@ -1,8 +1,8 @@
 //! The whole product, from a scenario's text to its results. One file a topic.
 
 mod bad_input;
-mod blast;
 mod balancing;
+mod blast;
 mod calibrate;
 mod capture;
 mod check;

@@ -3,7 +3,7 @@
 use super::run::flows::{cumulative, picoseconds};
 use super::run::over_time::{join_last_step, steps};
 use super::run::tables;
-use super::{Axis, Bar, Bars, Block, Chart, Page, Series, Unit};
+use super::{Axis, Bar, Bars, Block, Chart, Page, Series, Unit, trust};
 use crate::results::{Line, Sample, Scope, counted};
 use crate::study::compare::{Candidate, Comparison, Grid};
 use crate::study::metric::Metric;
@@ -43,6 +43,11 @@ pub fn of_comparison(comparison: &Comparison) -> (String, [String; 2]) {
         .section("Findings", (!findings.is_empty()).then_some(Block::Findings(findings)))
         .section("By traffic", grid(comparison, comparison.figures_by_traffic()))
         .section("Over time", over_time)
+        .section(trust::HEADING, trust::checks(candidates.iter().map(|each| (&each.run, &each.summary))))
+        .section(
+            trust::DELIVERY_HEADING,
+            trust::on_delivery(candidates.iter().map(|each| (each.name.as_str(), &each.source, &each.run))),
+        )
         .section("Parts, and where their figures come from", candidates.iter().map(parts))
         .section("Running it again", rerun(comparison))
         .html();

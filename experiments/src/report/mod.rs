@@ -12,6 +12,7 @@ mod run;
 mod series;
 mod sweep;
 mod topology;
+mod trust;
 mod uncertainty;
 
 pub use axis::{Axis, Unit};

@@ -4,6 +4,7 @@ pub mod appraisal;
 pub mod calibrate;
 pub mod check;
 pub mod compare;
+pub mod delivery;
 pub mod design;
 pub mod grid;
 pub mod headroom;

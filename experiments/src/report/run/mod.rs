@@ -9,7 +9,7 @@ mod tests;
 mod uplinks;
 
 use super::canvas::shortened;
-use super::{Axis, Bar, Bars, Block, Page, Unit, topology};
+use super::{Axis, Bar, Bars, Block, Page, Unit, topology, trust};
 use crate::results::{Line, Run, Summary, counted};
 use crate::scenario::to_text;
 
@@ -38,6 +38,7 @@ pub fn of_run(run: &Run, summary: &Summary, timeline: &[Line]) -> String {
         .section("Streams", flows::streams(run))
         .section("Worst ports", tables::ports(run, worst))
         .section("Drops", over_time::drops(run, summary, timeline).into_iter().chain(tables::drop_sites(summary)))
+        .section(trust::HEADING, trust::checks([(run, summary)]))
         .section("Parts", tables::figures(run, summary))
         .section("Running it again", rerun(run, summary))
         .html()

@@ -23,6 +23,7 @@ pub(super) const TRAFFIC_DIFFERS: &str = "traffic-differs";
 #[derive(Clone)]
 pub(super) struct Draft {
     pub name: String,
+    pub cost: Option<f64>,
     source: Source,
     findings: Vec<Finding>,
 }
@@ -90,11 +91,12 @@ fn from_tables(source: &Source, scenario: &Scenario) -> Result<Vec<Draft>> {
         let set = keys.set.clone().map(|set| set.0).unwrap_or_default();
         let (source, yielded) = source.candidate(index, &name, &set)?;
         let overruled = |key: &String| Finding::not_applicable(&format!("Its own {key}"), "--set gives that to all");
-        drafts.push(Draft { name, source, findings: yielded.iter().map(overruled).collect() });
+        let cost = keys.cost.map(|cost| cost.0);
+        drafts.push(Draft { name, cost, source, findings: yielded.iter().map(overruled).collect() });
     }
     if let [only] = &drafts[..] {
         let name = if only.name.eq_ignore_ascii_case(BASELINE) { "baseline" } else { BASELINE };
-        drafts.insert(0, Draft { name: name.into(), source: source.variant(name), findings: Vec::new() });
+        drafts.insert(0, Draft { name: name.into(), cost: None, source: source.variant(name), findings: Vec::new() });
     }
     Ok(drafts)
 }
@@ -109,7 +111,7 @@ fn from_transports(source: &Source, words: &[impl AsRef<str>]) -> Result<Vec<Dra
         }
         let mut source = source.variant(name);
         source.adjust("transport", transport.word())?;
-        drafts.push(Draft { name: name.into(), source, findings: Vec::new() });
+        drafts.push(Draft { name: name.into(), cost: None, source, findings: Vec::new() });
     }
     if drafts.len() < 2 {
         let fix = format!("name two or more, as in --transports {}", USUAL_TRANSPORTS.join(","));

@@ -8,6 +8,7 @@ mod evidence;
 mod folder;
 mod lead;
 mod lean;
+mod prices;
 mod scores;
 mod tables;
 mod tuning;
@@ -94,6 +95,8 @@ pub struct Comparison {
 pub struct Candidate {
     pub name: String,
     pub transport: String,
+    /// The user's own price.
+    pub cost: Option<f64>,
     /// Within the comparison's.
     pub folder: String,
     /// What its counters show, for people.
@@ -110,6 +113,8 @@ pub struct Candidate {
     pub summary: Summary,
     #[serde(skip)]
     pub run: Run,
+    #[serde(skip)]
+    pub source: Source,
 }
 
 /// Runs each one's first seed in full, side by side on rayon's threads.
@@ -123,7 +128,7 @@ fn first_runs(entrants: Vec<Entrant>, runner: &Runner) -> Vec<Candidate> {
         let done = all().filter(|share| *share == 1.0).count();
         (runner.on_progress)(Tally { done, total, share: all().sum::<f64>() / total as f64 });
     };
-    let run_one = |(index, Entrant { draft, tuned, findings, model, .. }): (usize, Entrant)| {
+    let run_one = |(index, Entrant { draft, tuned, source, findings, model, .. }): (usize, Entrant)| {
         let share_done = model.design.share_done();
         let on_progress = &|at| tell(index, share_done(at).min(0.999));
         let run = model.run(&Control { threads, stop: runner.stop, on_progress });
@@ -132,6 +137,7 @@ fn first_runs(entrants: Vec<Entrant>, runner: &Runner) -> Vec<Candidate> {
         Candidate {
             folder: crate::output::numbered(index, &draft.name),
             name: draft.name,
+            cost: draft.cost,
             transport: summary.transport.clone(),
             explanation: String::new(),
             findings,
@@ -141,6 +147,7 @@ fn first_runs(entrants: Vec<Entrant>, runner: &Runner) -> Vec<Candidate> {
             against_leader: None,
             summary,
             run,
+            source,
         }
     };
     entrants.into_par_iter().enumerate().with_max_len(1).map(run_one).collect()
@@ -154,7 +161,6 @@ impl Contest {
         drop(base);
         findings.extend(candidates::unequal_traffic(&entrants));
         let differences = differences::between(&entrants, &source);
-        let sources: Vec<Source> = entrants.iter().map(|entrant| entrant.source.clone()).collect();
         let mut jobs = Vec::new();
         for Entrant { source, model, .. } in &entrants {
             jobs.extend(Job::of_design(source, &model.design)?.over_seeds(rigour.seeds)?.into_iter().skip(1));
@@ -173,10 +179,9 @@ impl Contest {
         let (metric, best) = (ranking.metric, ranking.best().map(|best| best.name.clone()).collect());
         let mut sensitivity = None;
         if let Some(leader) = ranking.leader().filter(|_| rigour.sensitivity) {
-            let subjects: Vec<Subject> = sources
+            let subjects: Vec<Subject> = candidates
                 .iter()
-                .zip(&candidates)
-                .map(|(source, each)| Subject { source, design: &each.run.design, summary: &each.summary })
+                .map(|each| Subject { source: &each.source, design: &each.run.design, summary: &each.summary })
                 .collect();
             sensitivity = Sensitivity::of(&subjects, runner, |moved| ranking.read(leader, moved, &requirements))?;
             verdict.extend(sensitivity.iter().flat_map(|found| found.sentences(true)));

@@ -26,6 +26,9 @@ impl Comparison {
     pub fn figures(&self) -> Grid {
         let any = |test: &dyn Fn(&Candidate) -> bool| self.candidates.iter().any(test);
         let mut rows = Vec::new();
+        if any(&|candidate| candidate.cost.is_some()) {
+            rows.push(self.row("cost", |candidate| candidate.cost.map_or("-".into(), |cost| Unit::Count.write(cost))));
+        }
         if any(&|candidate| candidate.run.design.workload.flows.iter().any(|flow| flow.demand.bytes.is_some())) {
             rows.push(self.row("flows completed", |candidate| completed(&candidate.summary.flows)));
         }

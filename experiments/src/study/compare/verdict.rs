@@ -58,6 +58,7 @@ impl<'c> Ranking<'c> {
                 sentences.extend(self.the_rest(leader));
                 sentences.extend(self.exceptions(leader));
                 sentences.extend(self.certainty(leader));
+                sentences.extend(self.for_the_money(leader));
                 let miss = leader.scores.requirements.iter().find(|check| !check.met);
                 sentences.extend(
                     miss.map(|miss| format!("None meets every requirement. For {}: {}", leader.name, miss.message)),

@@ -6,6 +6,7 @@ mod gran_2010;
 mod guo_2016;
 mod hash_collisions;
 mod hosts;
+mod nearest;
 mod nfs;
 mod published;
 mod report;
@@ -14,6 +15,7 @@ mod testbeds;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub use case::{Case, Kind};
+pub use nearest::{nearest, stored};
 use rayon::prelude::*;
 use serde::Serialize;
 

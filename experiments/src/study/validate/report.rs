@@ -103,7 +103,7 @@ impl Validation {
         self.by_subject().into_iter().map(|(name, cases)| vec![name.to_owned(), cases[0].source.clone()]).collect()
     }
 
-    /// The results as `docs/validation.md` has them.
+    /// The results as `measured/results.md` has them.
     pub fn markdown(&self) -> String {
         let table = |rows: &[Vec<String>]| {
             let line = |row: &Vec<String>| format!("| {} |\n", row.join(" | "));
