@@ -59,8 +59,15 @@ impl Source {
             };
             line.error(error.message()).fix(fix)
         })?;
-        let mut source =
-            Source { file, path, enclosed: None, table: Table::new(), changes: Vec::new(), candidate: None, controller: None };
+        let mut source = Source {
+            file,
+            path,
+            enclosed: None,
+            table: Table::new(),
+            changes: Vec::new(),
+            candidate: None,
+            controller: None,
+        };
         source.table = lower_keys(table, "").map_err(|error| source.locate(error))?;
         Ok(source)
     }
