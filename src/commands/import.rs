@@ -2,16 +2,16 @@ use std::path::PathBuf;
 
 use rdmasim_experiments::Result;
 use rdmasim_experiments::results::counted;
-use rdmasim_experiments::study::import::{Imported, import};
+use rdmasim_experiments::study::import::{Imported, NoteKind, import, in_words, listed};
 use serde_json::json;
 
 use super::Status;
 use crate::options::Printing;
 
-/// Turns another tool's files into a scenario
+/// Turns the files that you have into a scenario
 #[derive(clap::Args)]
 pub struct Args {
-    /// The config.txt of the HPCC ns-3 simulator, which names its topology and flows
+    /// Wiring, settings or traffic, in any format that `inspect` knows. Where two disagree, the first is used
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The scenario to write
@@ -22,17 +22,20 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> Result<Status> {
-    let Imported { model, notes } = import(&args.files, &args.out)?;
-    notes.iter().for_each(|note| args.printing.note(format_args!("note: {note}")));
-    let (wiring, flows) = (&model.design.fabric.wiring, model.design.workload.flows.len() as u64);
-    let (hosts, switches, links) = (wiring.host_count(), wiring.switch_count(), wiring.link_count());
-    let document = json!({ "hosts": hosts, "switches": switches, "links": links, "flows": flows, "notes": notes });
+    let Imported { hosts, switches, links, flows, notes, cables } = import(&args.files, &args.out)?;
+    let mut document = json!({ "hosts": hosts, "switches": switches, "links": links, "flows": flows });
+    for kind in NoteKind::ALL {
+        let texts = notes.iter().filter(|note| note.kind == kind).map(|note| note.text.as_str());
+        document[kind.heading().to_lowercase().replace(' ', "_")] = texts.collect();
+    }
     args.printing.answer(&document, || {
-        let (out, switches) =
-            (args.out.display(), format!("{switches} switch{}", if switches == 1 { "" } else { "es" }));
-        let (hosts, links, flows) =
-            (counted(hosts.into(), "host"), counted(links.into(), "link"), counted(flows, "flow"));
-        format!("Wrote {out}: {hosts}, {switches}, {links} and {flows}.\nNext: rdmasim run {out}\n")
+        let (out, fabric) = (args.out.display(), in_words(hosts, switches, links));
+        let beside = cables.as_ref().map_or(String::new(), |path| format!(" and {}", path.display()));
+        let next = match flows {
+            0 => format!(".\nNext: rdmasim check {out}, and add a [[traffic]] table to run it"),
+            _ => format!(", with {}.\nNext: rdmasim run {out}", counted(flows, "flow")),
+        };
+        format!("{}Wrote {out}{beside}: {fabric}{next}\n", listed(&notes, ""))
     });
     Ok(Status::Ran)
 }

@@ -90,9 +90,9 @@ pub const LENGTH: Dimension = Dimension {
     scale_of: |unit| {
         Ok(match unit.to_lowercase().as_str() {
             "mm" => Some(1),
-            "cm" => Some(10),
+            "cm" | "centimeters" => Some(10),
             "m" | "meter" | "meters" | "metre" | "metres" => Some(KILO),
-            "km" => Some(MEGA),
+            "km" | "kilometers" => Some(MEGA),
             _ => None,
         })
     },
@@ -130,6 +130,15 @@ fn infiniband_names_give_data_rates() {
         assert_eq!(RATE.parse(name), Ok(gbps * GIGA), "{name}");
     }
     assert!(RATE.parse("HDR70").is_err() && SIZE.parse("EDR").is_err());
+}
+
+/// In micrometres, since neither is a whole number of millimetres.
+fn imperial(unit: &str) -> Option<u64> {
+    match unit.to_lowercase().as_str() {
+        "ft" | "foot" | "feet" => Some(304_800),
+        "in" | "inch" | "inches" => Some(25_400),
+        _ => None,
+    }
 }
 
 fn decimal_prefix(prefix: &str) -> Option<u64> {
@@ -170,6 +179,11 @@ impl Dimension {
         }
         if unit.is_empty() && !number.is_empty() {
             return Err(InputError::new(format!("the {} `{text}` has no unit", self.name)).fix(example));
+        }
+        if let Some(micrometres) = imperial(unit).filter(|_| self.name == LENGTH.name)
+            && let Some(length) = scaled(&number, micrometres)
+        {
+            return Ok(length.saturating_add(500) / KILO);
         }
         let value = (self.scale_of)(&unit.replace(' ', ""))?.and_then(|scale| scaled(&number, scale));
         value.ok_or_else(|| InputError::new(format!("`{text}` is not a {} within range", self.name)).fix(example))

@@ -7,6 +7,7 @@ use crate::quantity::Dimension;
 use crate::text::{Line, TextFile};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
+const MOST_COLUMNS: usize = 1000;
 const HEADER_WITHIN_ROWS: usize = 50;
 
 pub struct Table<'a> {
@@ -63,6 +64,31 @@ impl<'a> Table<'a> {
             .fix(format!("start the table with the row `{header}`")))
     }
 
+    /// Finds the first row from whose cells `understand` makes something.
+    pub fn find_by<T>(file: &'a TextFile, understand: impl Fn(&[&str]) -> Option<T>) -> Option<(Table<'a>, T)> {
+        SEPARATORS.into_iter().find_map(|separator| {
+            (1..=HEADER_WITHIN_ROWS).zip(rows(file, separator).flatten()).find_map(|(skipped, header)| {
+                let found = understand(&Vec::from_iter(header.cells.iter().take(MOST_COLUMNS)))?;
+                Some((Table { file, separator, header, skipped }, found))
+            })
+        })
+    }
+
+    pub fn header(&self) -> Line<'a> {
+        self.header.line
+    }
+
+    /// Tables that were joined repeat it.
+    pub fn is_header(&self, row: &Row) -> bool {
+        row.cells == self.header.cells
+    }
+
+    /// Whether the file stops within this row.
+    pub fn is_cut_short(&self, row: &Row) -> bool {
+        row.cells.len() < self.header.cells.len()
+            && self.file.text.as_bytes().as_ptr_range().end == row.line.text.as_bytes().as_ptr_range().end
+    }
+
     fn columns<'s>(&'s self, names: &'s [&str]) -> impl Iterator<Item = Column> + 's {
         self.header.cells.iter().enumerate().filter_map(|(index, heading)| {
             let words: Vec<&str> =
@@ -102,6 +128,12 @@ impl<'a> Table<'a> {
     }
 }
 
+impl Column {
+    pub fn new(index: usize, unit: Option<String>) -> Column {
+        Column { index, unit }
+    }
+}
+
 impl Row<'_> {
     pub fn text(&self, column: &Column) -> Result<&str> {
         let cell = self.cells.get(column.index).filter(|cell| !cell.is_empty());
@@ -114,7 +146,11 @@ impl Row<'_> {
     pub fn quantity(&self, column: &Column, dimension: &Dimension, bare_unit: Option<&str>) -> Result<u64> {
         let cell = self.text(column)?;
         let digits = cell.trim_end_matches(|c: char| !c.is_ascii_digit());
-        let unit = if digits.len() < cell.len() { "" } else { column.unit.as_deref().or(bare_unit).unwrap_or("") };
+        let unit = if digits.len() < cell.len() || cell.starts_with(char::is_alphabetic) {
+            ""
+        } else {
+            column.unit.as_deref().or(bare_unit).unwrap_or("")
+        };
         // Semicolons go with decimal commas, and other separators with decimal points. The other mark may group thousands.
         let in_bytes = matches!(unit.to_lowercase().as_str(), "b" | "bytes");
         let suspect =

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use petgraph::graph::{NodeIndex, UnGraph};
 
+use crate::import::Cable;
 use crate::{InputError, Result};
 
 pub const MAX_HOSTS: u64 = 1 << 18;
@@ -25,6 +26,8 @@ pub struct Wiring {
     ports: Vec<Vec<PortEnd>>,
     /// By name in lower case.
     ids: HashMap<String, u32>,
+    /// One for each link if they come from a file, and otherwise none.
+    cables: Vec<Cable>,
 }
 
 impl Wiring {
@@ -42,7 +45,8 @@ impl Wiring {
     }
 
     pub fn new(hosts: impl IntoIterator<Item = String>, switches: impl IntoIterator<Item = String>) -> Result<Wiring> {
-        let mut wiring = Wiring { graph: UnGraph::default(), hosts: 0, ports: Vec::new(), ids: HashMap::new() };
+        let mut wiring =
+            Wiring { graph: UnGraph::default(), hosts: 0, ports: Vec::new(), ids: HashMap::new(), cables: Vec::new() };
         hosts.into_iter().try_for_each(|name| wiring.add_node(name))?;
         wiring.hosts = wiring.node_count();
         switches.into_iter().try_for_each(|name| wiring.add_node(name))?;
@@ -66,6 +70,21 @@ impl Wiring {
         let [port, other_port] = [one, other].map(|node| self.ports(node).len() as u32);
         self.ports[one as usize].push(PortEnd { peer: other, peer_port: other_port, link });
         self.ports[other as usize].push(PortEnd { peer: one, peer_port: port, link });
+    }
+
+    pub(crate) fn lay(&mut self, cable: Cable) {
+        self.connect(cable.ends[0].node, cable.ends[1].node);
+        self.cables.push(cable);
+    }
+
+    /// What a file says of a link.
+    pub fn cable(&self, link: u32) -> Option<&Cable> {
+        self.cables.get(link as usize)
+    }
+
+    /// The name that a file gives a port, such as `Ethernet8`.
+    pub fn port_label(&self, node: u32, port: usize) -> Option<&str> {
+        self.cable(self.ports(node)[port].link)?.ends.iter().find(|end| end.node == node)?.port.as_deref()
     }
 
     pub fn host_count(&self) -> u32 {

@@ -72,7 +72,10 @@ impl Layers {
         let mut requests = Requests::new(scenario, inputs, wiring)?;
         for (index, entry) in scenario.r#override.iter_mut().flatten().enumerate() {
             let links = layers.chosen_links(entry, wiring).at(format_args!("override.{index}"))?;
-            entry.link.iter_mut().try_for_each(|keys| requests.change(index, keys, &links, inputs))?;
+            entry
+                .link
+                .iter_mut()
+                .try_for_each(|keys| requests.change(format!("override.{index}.link"), keys, &links, inputs))?;
         }
         (layers.links, layers.of_link) = requests.resolve(findings)?;
         layers.lay_base(scenario, source, inputs, wiring, findings)?;
@@ -175,11 +178,15 @@ impl Layers {
         ports.retain(|&(node, port)| {
             let end = wiring.ports(node)[port];
             peers.as_ref().is_none_or(|peers| peers.binary_search(&end.peer).is_ok())
+                && entry.ports.as_ref().is_none_or(|names| {
+                    let label = wiring.port_label(node, port);
+                    names.0.iter().any(|name| label.is_some_and(|label| label.eq_ignore_ascii_case(&name.0)))
+                })
                 && entry.port_rate.is_none_or(|rate| self.link(end.link).rate == rate.rate())
         });
         if ports.is_empty() {
             return Err(InputError::new("this override matches no port")
-                .fix("check `nodes`, `peers` and `port_rate` against the topology"));
+                .fix("check `nodes`, `peers`, `ports` and `port_rate` against the topology"));
         }
         Ok(ports)
     }
@@ -205,7 +212,7 @@ impl Layers {
         wiring: &Wiring,
     ) -> Result<()> {
         let mut ports = self.chosen_ports(entry, wiring)?;
-        let whole_nodes = entry.peers.is_none() && entry.port_rate.is_none();
+        let whole_nodes = entry.peers.is_none() && entry.ports.is_none() && entry.port_rate.is_none();
         if !whole_nodes {
             let owner = "an override of some ports alone";
             allow_only(

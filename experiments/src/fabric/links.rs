@@ -1,4 +1,4 @@
-//! Which keys reach each link: `[links.host]` or `[links.fabric]`, then each override.
+//! Which keys reach each link: `[links.host]` or `[links.fabric]`, then the topology's file, then each override.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -99,6 +99,9 @@ impl Requests {
         } else if tables.fabric.is_some() {
             all.findings.push(Finding::not_applicable("[links.fabric]", "no link joins two switches"));
         }
+        for (mut keys, links) in super::wiring_file::exceptions(wiring)? {
+            all.change("topology.path".into(), &mut keys, &links, inputs)?;
+        }
         Ok(all)
     }
 
@@ -117,8 +120,8 @@ impl Requests {
         self.requests.len() as u32 - 1
     }
 
-    pub fn change(&mut self, index: usize, keys: &mut Link, links: &[u32], inputs: &mut Inputs) -> Result<()> {
-        let own = Request::read(format!("override.{index}.link"), keys, inputs)?;
+    pub fn change(&mut self, table: String, keys: &mut Link, links: &[u32], inputs: &mut Inputs) -> Result<()> {
+        let own = Request::read(table, keys, inputs)?;
         let mut made = HashMap::new();
         for &link in links {
             let old = self.of_link[link as usize];

@@ -24,6 +24,7 @@ mod tests;
 mod tiers;
 mod topology;
 mod transports;
+mod wiring_file;
 
 pub use faults::ActiveFault;
 pub use layers::Layers;
@@ -71,8 +72,11 @@ impl Fabric {
             InputError::new("the scenario has no [topology]")
                 .fix("add one; `rdmasim examples incast` prints a whole scenario")
         };
-        let wiring = topology::wire(scenario.topology.as_mut().ok_or_else(missing)?).at("topology")?;
         let mut findings = Vec::new();
+        let wiring = match topology::wire(scenario.topology.as_mut().ok_or_else(missing)?).at("topology")? {
+            Some(wiring) => wiring,
+            None => wiring_file::wire(scenario, inputs, &mut findings)?,
+        };
         let (algorithm, notification, feedback) =
             congestion::resolve(scenario, source.controller.as_ref(), &mut findings)?;
         let ethernet_tables = (scenario.transport() == Transport::Infiniband)

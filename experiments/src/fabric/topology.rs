@@ -7,7 +7,8 @@ use crate::scenario::keys::{Nodes, Topology, TopologyKind, allow_only, required}
 use crate::scenario::values::{Text, Whole};
 use crate::{AtKey, InputError, Result};
 
-pub(super) fn wire(keys: &mut Topology) -> Result<Wiring> {
+/// `None` if the wiring is in a file.
+pub(super) fn wire(keys: &mut Topology) -> Result<Option<Wiring>> {
     let kind = *required(&keys.kind, "kind", "\"leaf-spine\"", "a topology")?;
     let owner = &format!("a {} topology", kind.word());
     let only = |keys: &Topology, own: &[&str]| allow_only(keys, &[&["kind", "routed", "hosts_per_server"], own], owner);
@@ -17,7 +18,7 @@ pub(super) fn wire(keys: &mut Topology) -> Result<Wiring> {
             Err(InputError::new(format!("{owner} takes a count")).fix("for names, use kind = \"custom\"").key(key))
         }
     };
-    match kind {
+    let wiring = match kind {
         TopologyKind::Direct => only(keys, &[]).and_then(|()| generators::mesh(2)),
         TopologyKind::Mesh => {
             only(keys, &["hosts"]).and_then(|()| generators::mesh(count(&keys.hosts, "hosts")?).at("hosts"))
@@ -64,7 +65,9 @@ pub(super) fn wire(keys: &mut Topology) -> Result<Wiring> {
             generators::fat_tree(required(&keys.k, "k", "8", owner)?.0 as u32).at("k")
         }
         TopologyKind::Custom => only(keys, &["hosts", "switches", "links"]).and_then(|()| custom(keys, owner)),
-    }
+        TopologyKind::File => return only(keys, &["path"]).map(|()| None),
+    };
+    wiring.map(Some)
 }
 
 fn rail(keys: &mut Topology, owner: &str) -> Result<Wiring> {

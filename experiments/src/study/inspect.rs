@@ -1,22 +1,23 @@
 //! Tells what a file is, by its content, and what it holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rdmasim_sim::units::Span;
-use rdmasim_topologies::import::ns3;
+use rdmasim_topologies::import::WiringFormat;
+use rdmasim_topologies::quantity::RATE;
 use rdmasim_topologies::text::TextFile;
 use rdmasim_topologies::{MAX_HOSTS, Wiring};
 use serde_json::{Map, Value, json};
 
 use super::Model;
-use super::import::import;
+use super::import::formats::{Format, Given, Import};
+use crate::Result;
 use crate::catalog::Part;
 use crate::perftest::output::{self, Table};
 use crate::scenario::Source;
 use crate::workload::MAX_FLOWS;
 use crate::workload::files::{FlowFormat, FlowReader, SizeDistribution};
-use crate::{InputError, Result};
 
 pub struct Inspection {
     pub format: &'static str,
@@ -33,30 +34,55 @@ pub struct Contents {
     pub warnings: Vec<String>,
 }
 
-/// A name, the same in words, whether a file looks like it, and its reader.
-type Format = (&'static str, &'static str, fn(&TextFile) -> bool, fn(&Path, &TextFile) -> Result<Contents>);
+const AS_TRAFFIC: Import = Import::Refused("name it in a [[traffic]] table, with pattern = \"file\" and its `path`");
 
-/// The first that recognises a file reads it, so the surest signs come first.
-const FORMATS: &[Format] = &[
-    ("device-profile", "a device profile", is_profile, profile),
-    ("scenario", "a scenario", is_scenario, scenario),
-    ("ns3-config", "an HPCC ns-3 config", is_ns3_config, ns3_config),
-    ("ns3-topology", "an HPCC ns-3 topology", is_ns3_topology, ns3_topology),
-    ("ns3-flows", "an HPCC ns-3 flow file", is_ns3_flows, flows),
-    ("htsim-flows", "an htsim connection matrix", |file| FlowFormat::of(file) == FlowFormat::Htsim, flows),
-    ("perftest", "perftest output", output::recognises, perftest),
-    ("csv-flows", "a table of flows", is_flow_table, flows),
-    ("size-distribution", "a distribution of flow sizes", is_distribution, distribution),
-];
+pub(super) const PROFILE: Format = Format {
+    name: "device-profile",
+    title: "a device profile",
+    recognises: is_profile,
+    inspect: profile,
+    import: Import::Refused("name it in the scenario, as the `model` of [nic] or [switch]"),
+};
+pub(super) const SCENARIO: Format = Format {
+    name: "scenario",
+    title: "a scenario",
+    recognises: is_scenario,
+    inspect: scenario,
+    import: Import::Refused("run it as it is"),
+};
+pub(super) const NS3_FLOWS: Format = Format {
+    name: "ns3-flows",
+    title: "an HPCC ns-3 flow file",
+    recognises: is_ns3_flows,
+    inspect: flows,
+    import: AS_TRAFFIC,
+};
+pub(super) const HTSIM_FLOWS: Format = Format {
+    name: "htsim-flows",
+    title: "an htsim connection matrix",
+    recognises: |file| FlowFormat::of(file) == FlowFormat::Htsim,
+    ..NS3_FLOWS
+};
+pub(super) const CSV_FLOWS: Format =
+    Format { name: "csv-flows", title: "a table of flows", recognises: is_flow_table, ..NS3_FLOWS };
+pub(super) const PERFTEST: Format = Format {
+    name: "perftest",
+    title: "perftest output",
+    recognises: output::recognises,
+    inspect: perftest,
+    import: Import::Refused("import the other files, and then give this one to `rdmasim calibrate`"),
+};
+pub(super) const SIZES: Format = Format {
+    name: "size-distribution",
+    title: "a distribution of flow sizes",
+    recognises: is_distribution,
+    inspect: distribution,
+    import: Import::Refused("name it as `sizes` in a [[traffic]] table with pattern = \"poisson\""),
+};
 
 pub fn inspect(path: &Path) -> Result<Inspection> {
-    let file = TextFile::read(path)?;
-    let Some(&(format, title, _, read)) = FORMATS.iter().find(|format| format.2(&file)) else {
-        let cause = if file.lines().next().is_some() { "this file is of no known kind" } else { "this file is empty" };
-        let titles: Vec<&str> = FORMATS.iter().map(|format| format.1).collect();
-        return Err(file.error(cause).fix(format!("give one of: {}", titles.join(", "))));
-    };
-    Ok(Inspection { format, title, contents: read(path, &file)? })
+    let Given { file, format, .. } = Given::open(path)?;
+    Ok(Inspection { format: format.name, title: format.title, contents: (format.inspect)(path, &file)? })
 }
 
 impl Inspection {
@@ -77,7 +103,7 @@ impl Inspection {
 }
 
 impl Contents {
-    fn with(mut self, key: &str, value: impl Into<Value>) -> Contents {
+    pub(super) fn with(mut self, key: &str, value: impl Into<Value>) -> Contents {
         self.facts.insert(key.to_owned(), value.into());
         self
     }
@@ -87,7 +113,7 @@ impl Contents {
         contents.with("switches", wiring.switch_count()).with("links", wiring.link_count())
     }
 
-    fn of_model(model: &Model, mut warnings: Vec<String>) -> Contents {
+    pub(super) fn of_model(model: &Model, mut warnings: Vec<String>) -> Contents {
         let design = &model.design;
         warnings.extend(design.findings.iter().map(ToString::to_string));
         Contents { warnings, ..Contents::of_wiring(&design.fabric.wiring).with("flows", design.workload.flows.len()) }
@@ -130,23 +156,18 @@ fn scenario(path: &Path, _: &TextFile) -> Result<Contents> {
     Ok(Contents::of_model(&Model::build(&Source::open(path)?)?, Vec::new()))
 }
 
-fn is_ns3_config(file: &TextFile) -> bool {
-    has_line(file, &["topology_file"])
-}
-
-/// An import that is then thrown away, so that the two commands cannot disagree.
-fn ns3_config(path: &Path, _: &TextFile) -> Result<Contents> {
-    let folder = tempfile::tempdir().map_err(|error| InputError::new(format!("no temporary folder: {error}")))?;
-    let imported = import(&[path.to_owned()], &folder.path().join("scenario.toml"))?;
-    Ok(Contents::of_model(&imported.model, imported.notes))
-}
-
-fn is_ns3_topology(file: &TextFile) -> bool {
-    shape(file).next() == Some(3) && file.records().take(10_000).any(|line| line.text.to_lowercase().contains("bps"))
-}
-
-fn ns3_topology(_: &Path, file: &TextFile) -> Result<Contents> {
-    Ok(Contents::of_wiring(&ns3::read(file)?.wiring))
+pub(super) fn wiring(_: &Path, file: &TextFile) -> Result<Contents> {
+    let cabling = WiringFormat::of(file)?.read(file)?.settle();
+    let warnings = cabling.notes.iter().map(ToString::to_string).collect();
+    let mut contents = Contents { warnings, ..Contents::of_wiring(&cabling.wiring()?) };
+    let mut rates = BTreeMap::new();
+    cabling.cables.iter().filter_map(|cable| cable.facts.rate).for_each(|rate| *rates.entry(rate).or_insert(0) += 1);
+    if let Some(servers) = cabling.servers {
+        contents = contents.with("links", cabling.cables.len() as u64 + servers.links);
+        contents = contents.with("links_within_servers", servers.links).with("nvswitches", servers.switches);
+    }
+    let rates = Map::from_iter(rates.into_iter().map(|(rate, links): (u64, u64)| (RATE.write(rate), links.into())));
+    Ok(if rates.is_empty() { contents } else { contents.with("links_by_rate", rates) })
 }
 
 fn is_ns3_flows(file: &TextFile) -> bool {

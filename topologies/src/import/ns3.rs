@@ -2,9 +2,28 @@
 
 use rdmasim_sim::units::{Rate, Span};
 
+use super::{Cabling, LinkFacts, WiringFormat};
 use crate::quantity::{RATE, TIME};
 use crate::text::TextFile;
 use crate::{Result, Wiring};
+
+pub(super) const FORMAT: WiringFormat =
+    WiringFormat { name: "ns3-topology", title: "an HPCC ns-3 topology", recognises, parse };
+
+fn recognises(file: &TextFile) -> bool {
+    file.records()
+        .next()
+        .is_some_and(|line| line.words::<3>("").is_ok_and(|words| words.iter().all(|word| word.parse::<u64>().is_ok())))
+        && file.records().take(10_000).any(|line| line.text.to_lowercase().contains("bps"))
+}
+
+fn parse(file: &TextFile) -> Result<Cabling> {
+    let Ns3Topology { wiring, links } = read(file)?;
+    Cabling::of_wiring(&wiring, |link| {
+        let link = links[link as usize];
+        LinkFacts { rate: Some(link.rate.0), delay: Some(link.delay.0), ..LinkFacts::default() }
+    })
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ns3Link {

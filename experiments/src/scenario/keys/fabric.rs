@@ -15,6 +15,7 @@ keywords!(TopologyKind {
     Ring = "ring",
     Mesh = "mesh",
     Custom = "custom",
+    File = "file",
 });
 
 type Count = Whole<1, { rdmasim_topologies::MAX_HOSTS }>;
@@ -90,6 +91,9 @@ section! {
         k: Whole<2, 1024>,
         /// For `custom`: pairs of names, such as `[["h0", "s0"], ["h1", "s0"]]`.
         links: Vec<List<Text>>,
+        /// For `file`: wiring in any format that `import` reads. `[links]` replaces the file's usual values, and a link
+        /// that the file lists as unlike the rest keeps its own.
+        path: Text,
         /// Whether links between switches are IP-routed, which RoCEv1 cannot cross. Default: true.
         routed: Flag,
     }

@@ -30,7 +30,7 @@ pub use traffic::*;
 
 use super::Selection;
 use super::section::section;
-use super::values::{BitRate, Duration, Text, Whole, keywords};
+use super::values::{BitRate, Duration, List, Text, Whole, keywords};
 use crate::{InputError, Result};
 
 keywords!(Transport {
@@ -96,7 +96,7 @@ section! {
 }
 
 section! {
-    /// Applies to the ports of `nodes`, narrowed by `peers` and `port_rate`. Later overrides win.
+    /// Applies to the ports of `nodes`, narrowed by `peers`, `ports` and `port_rate`. Later overrides win.
     Override {
         /// For `--set`. Default: `override`, `override-2` and so on.
         name: Text,
@@ -104,11 +104,13 @@ section! {
         nodes: Selection = "\"all\"",
         /// Only ports that lead to one of these.
         peers: Selection,
+        /// Only ports that the topology's file calls by one of these names, such as `Ethernet8`.
+        ports: List<Text>,
         /// Only ports of this rate. Not together with `link`.
         port_rate: BitRate,
         /// Changes both directions of each link chosen.
         link: Link,
-        /// Changes whole hosts. A new `model` replaces every figure of the old one. With `peers` or `port_rate`, only
+        /// Changes whole hosts. A new `model` replaces every figure of the old one. With `peers`, `ports` or `port_rate`, only
         /// `fec` and `pause_response`.
         nic: Nic,
         /// Changes whole switches. With `peers` or `port_rate`, only `mtu`, `fec`, `reserve`, `egress_alpha` and

@@ -1,55 +1,129 @@
 //! Turns other tools' files into a scenario.
 
+mod draft;
+pub(super) mod formats;
 mod hpcc;
+mod ns3_config;
+mod topology;
+mod writer;
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use rdmasim_topologies::import::Role;
+pub use rdmasim_topologies::import::{Note, NoteKind};
 use rdmasim_topologies::text::TextFile;
+pub use topology::in_words;
+pub use writer::listed;
 
 use super::Model;
 use crate::output::{Batch, folder_of, relative};
-use crate::scenario::{Source, to_text};
+use crate::scenario::Source;
 use crate::{InputError, Result};
+use draft::{Draft, Place};
+use formats::{Given, Import};
+use writer::HEADING;
+
+/// Routing a larger fabric costs far more than reading it, so wiring alone is then left for `check` to build.
+const MOST_LINKS_TRIED: usize = 5_000;
 
 pub struct Imported {
-    /// The scenario, built to prove that it runs.
-    pub model: Model,
-    /// What the scenario does not carry over exactly.
-    pub notes: Vec<String>,
+    pub hosts: u64,
+    pub switches: u64,
+    pub links: u64,
+    pub flows: u64,
+    pub notes: Vec<Note>,
+    /// The table of cables that the scenario names.
+    pub cables: Option<PathBuf>,
 }
 
-/// Writes the scenario to `out`. It names the flow file where that lies.
+/// Writes the scenario to `out`, and its cables beside it. It names other files where they lie.
 pub fn import(files: &[PathBuf], out: &Path) -> Result<Imported> {
-    let texts = files.iter().map(|path| TextFile::read(path)).collect::<Result<Vec<_>>>()?;
-    let configs: Vec<_> = files.iter().zip(&texts).filter(|(_, file)| hpcc::is_config(file)).collect();
-    let [(path, config)] = configs[..] else {
-        let cause = if configs.is_empty() { "none of these files is" } else { "more than one file is" };
-        let error = InputError::new(format!("{cause} an HPCC ns-3 config, with TOPOLOGY_FILE and FLOW_FILE lines"));
-        return Err(
-            error.fix("give one config.txt; a file of flows goes in a [[traffic]] table, as pattern = \"file\"")
-        );
-    };
-    let mut converted = hpcc::convert(path, config)?;
-    let same = |one: &Path, other: &Path| one.canonicalize().ok() == other.canonicalize().ok();
-    if let Some(stray) = files.iter().find(|file| !converted.files.iter().any(|read| same(file, read))) {
-        return Err(InputError::new(format!("{} does not name this file", config.name))
-            .fix("leave it out")
-            .within(stray.display()));
+    let mut seen = HashSet::new();
+    let distinct = files.iter().filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| (*path).clone())));
+    let given = distinct.map(|path| Given::open(path)).collect::<Result<Vec<_>>>()?;
+    let only_wiring = given.iter().all(|given| matches!(given.format.import, Import::Wiring(_)));
+    let mut draft = merge(given)?;
+    let cables = topology::lay_out(&mut draft)?;
+    writer::gather_overrides(&mut draft);
+
+    let folder = scratch()?;
+    let (trial, beside) = (folder.path().join("cables.csv"), out.with_extension("cables.csv"));
+    let mut paths = HashMap::new();
+    if let Some(cables) = &cables {
+        let mut batch = Batch::sparing([]);
+        batch.add_text(trial.clone(), cables).and_then(|()| batch.commit())?;
+        draft.set("topology.path", &*trial.to_string_lossy());
+        paths.insert(trial.to_string_lossy().into(), beside.file_name().unwrap_or_default().to_string_lossy().into());
     }
-    let model = Model::build(&Source::from_text(&config.name, &to_text(&converted.scenario))?)?;
-    let mut batch = Batch::sparing(converted.files.iter().map(PathBuf::as_path));
-    batch.check(out)?;
-    if out.exists() && !TextFile::read(out).is_ok_and(|old| old.text.is_empty() || old.text.starts_with(HEADING)) {
-        return Err(InputError::new(format!("{} exists, and is not from an earlier import", out.display()))
+    let source = Source::from_text("the imported scenario", &writer::text(&draft, &HashMap::new()))?;
+    let [hosts, switches, links, flows] = if only_wiring && draft.cabling.cables.len() > MOST_LINKS_TRIED {
+        source.scenario().map_err(|error| source.locate(error))?;
+        let [hosts, switches] = [Role::Host, Role::Switch].map(|role| draft.cabling.count(role));
+        rdmasim_topologies::Wiring::check_size(hosts, switches, 0)?;
+        [hosts, switches, draft.cabling.cables.len() as u64, 0]
+    } else {
+        let design = Model::build(&source)?.design;
+        let (wiring, flows) = (&design.fabric.wiring, design.workload.flows.len() as u32);
+        [wiring.host_count(), wiring.switch_count(), wiring.link_count(), flows].map(u64::from)
+    };
+
+    let mut batch = Batch::sparing(files.iter().chain(&draft.inputs).map(PathBuf::as_path));
+    if let Some(cables) = &cables {
+        check_replaceable(&batch, &beside)?;
+        batch.add_text(beside.clone(), &format!("{HEADING}{cables}"))?;
+    }
+    check_replaceable(&batch, out)?;
+    paths.extend(draft.inputs.iter().map(|path| (path.to_string_lossy().into(), relative(path, folder_of(out)))));
+    batch.add_text(out.to_owned(), &writer::text(&draft, &paths))?;
+    batch.commit()?;
+    for setting in draft.settings.remove(&Place::default()).into_iter().flatten() {
+        if let Err(why) = setting.basis {
+            draft.remark(NoteKind::Assumed, format!("{} = {}: {why}", setting.key, setting.value));
+        }
+    }
+    Ok(Imported { hosts, switches, links, flows, notes: draft.notes, cables: cables.map(|_| beside) })
+}
+
+fn merge(mut given: Vec<Given>) -> Result<Draft> {
+    let named = ns3_config::named_files(&given)?;
+    given.retain(|given| !given.path.canonicalize().is_ok_and(|path| named.contains(&path)));
+    let mut draft = Draft::default();
+    for given in &given {
+        draft.reading(given);
+        draft.set("format", crate::scenario::FORMAT as i64);
+        match given.format.import {
+            Import::Refused(advice) => {
+                return Err(given
+                    .file
+                    .error(format!("this is {}, which is not imported", given.format.title))
+                    .fix(advice));
+            }
+            Import::Wiring(format) => topology::read(given, format.read(&given.file)?, &mut draft)?,
+            Import::Together(..) => {}
+        }
+    }
+    let mut done = HashSet::new();
+    for format in formats::all() {
+        let Import::Together(family, contribute) = format.import else { continue };
+        let belongs = |given: &&Given| matches!(given.format.import, Import::Together(name, _) if name == family);
+        let members = Vec::from_iter(given.iter().filter(belongs));
+        if done.insert(family) && !members.is_empty() {
+            contribute(&members, &mut draft)?;
+        }
+    }
+    Ok(draft)
+}
+
+fn scratch() -> Result<tempfile::TempDir> {
+    tempfile::tempdir().map_err(|error| InputError::new(format!("no temporary folder: {error}")))
+}
+
+fn check_replaceable(batch: &Batch, path: &Path) -> Result<()> {
+    batch.check(path)?;
+    if path.exists() && !TextFile::read(path).is_ok_and(|old| old.text.is_empty() || old.text.starts_with(HEADING)) {
+        return Err(InputError::new(format!("{} exists, and is not from an earlier import", path.display()))
             .fix("choose another name with --out"));
     }
-    for path in converted.scenario.traffic.iter_mut().flatten().filter_map(|traffic| traffic.path.as_mut()) {
-        path.0 = relative(Path::new(&path.0), folder_of(out));
-    }
-    let notes: String = converted.notes.iter().map(|note| format!("# {note}\n")).collect();
-    batch.add_text(out.to_owned(), &format!("{HEADING}{notes}\n{}", to_text(&converted.scenario)))?;
-    batch.commit()?;
-    Ok(Imported { model, notes: converted.notes })
+    Ok(())
 }
-
-const HEADING: &str = "# Written by `rdmasim import`.\n";
