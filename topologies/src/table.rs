@@ -85,8 +85,7 @@ impl<'a> Table<'a> {
 
     /// Whether the file stops within this row.
     pub fn is_cut_short(&self, row: &Row) -> bool {
-        row.cells.len() < self.header.cells.len()
-            && self.file.text.as_bytes().as_ptr_range().end == row.line.text.as_bytes().as_ptr_range().end
+        (2..self.header.cells.len()).contains(&row.cells.len()) && self.file.stops_in(row.line)
     }
 
     fn columns<'s>(&'s self, names: &'s [&str]) -> impl Iterator<Item = Column> + 's {

@@ -86,6 +86,16 @@ impl TextFile {
         Line { file: &self.name, number, text: self.text[start..].lines().next().unwrap_or("").trim() }
     }
 
+    /// Where one of this file's lines starts, past its indent.
+    pub fn offset_of(&self, line: Line) -> usize {
+        line.text.as_ptr().addr() - self.text.as_ptr().addr()
+    }
+
+    /// Whether the file ends on this line, with no line break, as one that was cut short does.
+    pub fn stops_in(&self, line: Line) -> bool {
+        !self.text[self.offset_of(line)..].contains('\n')
+    }
+
     pub fn error(&self, cause: impl Into<String>) -> InputError {
         InputError::new(cause).within(&self.name)
     }

@@ -2,11 +2,19 @@
 
 mod cables;
 mod cabling;
+mod containerlab;
+mod dot;
 pub mod export;
 mod facts;
+mod graph;
+mod graphml;
+mod htsim;
+mod ibnetdiscover;
 mod notes;
 pub mod ns3;
 mod roles;
+#[cfg(test)]
+mod tests;
 
 pub use cabling::{Cable, Cabling, End, Node, Role, Servers};
 pub use facts::{LinkClass, LinkFacts};
@@ -14,6 +22,8 @@ pub use notes::{Note, NoteKind, Tally};
 
 use crate::text::TextFile;
 use crate::{InputError, Result};
+
+const MOST_NESTING: usize = 32;
 
 pub struct WiringFormat {
     pub name: &'static str,
@@ -23,7 +33,17 @@ pub struct WiringFormat {
 }
 
 /// The first that recognises a file reads it, so the surest signs come first.
-pub const WIRING_FORMATS: &[WiringFormat] = &[ns3::FORMAT, cables::NETBOX, cables::FORMAT];
+pub const WIRING_FORMATS: &[WiringFormat] = &[
+    graphml::FORMAT,
+    dot::FORMAT,
+    ibnetdiscover::FORMAT,
+    containerlab::FORMAT,
+    htsim::FORMAT,
+    ns3::SIMAI,
+    ns3::FORMAT,
+    cables::NETBOX,
+    cables::FORMAT,
+];
 
 impl WiringFormat {
     pub fn of(file: &TextFile) -> Result<&'static WiringFormat> {

@@ -1,28 +1,86 @@
-//! The topology file of the HPCC ns-3 simulator and its forks. Node `n` becomes `hn` or `sn`.
+//! The topology file of the HPCC ns-3 simulator and its forks, SimAI among them. Node `n` becomes `hn` or `sn`.
+
+use std::collections::HashSet;
 
 use rdmasim_sim::units::{Rate, Span};
 
-use super::{Cabling, LinkFacts, WiringFormat};
+use super::{Cabling, LinkFacts, Role, Servers, WiringFormat, truncated};
 use crate::quantity::{RATE, TIME};
-use crate::text::TextFile;
+use crate::text::{Line, TextFile};
 use crate::{Result, Wiring};
 
-pub(super) const FORMAT: WiringFormat =
-    WiringFormat { name: "ns3-topology", title: "an HPCC ns-3 topology", recognises, parse };
+pub(super) const FORMAT: WiringFormat = WiringFormat {
+    name: "ns3-topology",
+    title: "an HPCC ns-3 topology",
+    recognises: |file| starts_with_counts(file, 3, 3),
+    parse: |file| cabling(&read(file)?, &HashSet::new()),
+};
 
-fn recognises(file: &TextFile) -> bool {
-    file.records()
-        .next()
-        .is_some_and(|line| line.words::<3>("").is_ok_and(|words| words.iter().all(|word| word.parse::<u64>().is_ok())))
-        && file.records().take(10_000).any(|line| line.text.to_lowercase().contains("bps"))
+pub(super) const SIMAI: WiringFormat = WiringFormat {
+    name: "simai-topology",
+    title: "a SimAI topology",
+    recognises: |file| starts_with_counts(file, 5, 6),
+    parse: parse_simai,
+};
+
+/// From the first line that starts with a digit, so past any title or prompt.
+fn body(file: &TextFile) -> impl Iterator<Item = Line<'_>> + Clone {
+    file.records().skip_while(|line| !line.text.starts_with(|c: char| c.is_ascii_digit()))
 }
 
-fn parse(file: &TextFile) -> Result<Cabling> {
-    let Ns3Topology { wiring, links } = read(file)?;
-    Cabling::of_wiring(&wiring, |link| {
-        let link = links[link as usize];
-        LinkFacts { rate: Some(link.rate.0), delay: Some(link.delay.0), ..LinkFacts::default() }
-    })
+fn starts_with_counts(file: &TextFile, counts: usize, words: usize) -> bool {
+    let header =
+        Vec::from_iter(body(file).next().into_iter().flat_map(|line| line.text.split_whitespace().take(words + 1)));
+    let is_link = |line: Line| line.words::<5>("").is_ok_and(|words| words[2].ends_with(char::is_alphabetic));
+    header.len() == words
+        && header[..counts].iter().all(|word| word.parse::<u64>().is_ok())
+        && body(file).take(10_000).any(is_link)
+}
+
+fn facts(link: &Ns3Link) -> LinkFacts {
+    LinkFacts { rate: Some(link.rate.0), delay: Some(link.delay.0.max(1)), ..LinkFacts::default() }
+}
+
+/// Without the switches in `within_servers`, and their links.
+fn cabling(Ns3Topology { wiring, links }: &Ns3Topology, within_servers: &HashSet<u32>) -> Result<Cabling> {
+    let mut cabling = Cabling::default();
+    for node in (0..wiring.node_count()).filter(|node| !within_servers.contains(node)) {
+        cabling.node(wiring.name(node), Some(if wiring.is_host(node) { Role::Host } else { Role::Switch }))?;
+    }
+    for (nodes, link) in
+        wiring.links().zip(links).filter(|link| !link.0.iter().any(|node| within_servers.contains(node)))
+    {
+        let [one, other] = nodes.map(|node| wiring.name(node));
+        let ends = [cabling.end(one, "")?, cabling.end(other, "")?];
+        cabling.connect(ends, facts(link))?;
+        if link.loss != 0.0 {
+            cabling.left_out.add("error rates, for which see [[fault]]", &format!("{one} to {other}"));
+        }
+    }
+    Ok(cabling)
+}
+
+/// SimAI's header also counts the GPUs of a server and the NVSwitches, which come first in the list of switches.
+fn parse_simai(file: &TextFile) -> Result<Cabling> {
+    let header = body(file).next().ok_or_else(|| truncated(file, "its header"))?;
+    let [counts @ .., _] = header.words::<6>("NODES GPUS_PER_SERVER NVSWITCHES SWITCHES LINKS GPU_TYPE")?;
+    let [nodes, hosts_each, inner, switches, links] =
+        counts.map(|word| header.parse::<u32>(word, "count").map(u64::from));
+    let (hosts_each, inner) = (hosts_each?, inner?);
+    let topology = read_counted(file, header, [nodes?, inner + switches?, links?])?;
+    let wiring = &topology.wiring;
+    let listed = body(file).skip(1).flat_map(|line| line.text.split_whitespace()).take(inner as usize);
+    let within: HashSet<u32> = listed.filter_map(|number| wiring.find(&format!("s{number}"))).collect();
+    let mut cabling = cabling(&topology, &within)?;
+    let mut own = wiring.links().zip(&topology.links).filter(|link| link.0.iter().any(|node| within.contains(node)));
+    if let Some((ends, link)) = own.next() {
+        // A GPU may have a link to each of several NVSwitches, and a path crosses two links.
+        let lanes = wiring.ports(ends[0].min(ends[1])).iter().filter(|end| within.contains(&end.peer)).count() as u64;
+        let (rate, delay) = (link.rate.0.saturating_mul(lanes), link.delay.0.saturating_mul(2));
+        let path = LinkFacts { rate: Some(rate), delay: Some(delay), ..LinkFacts::default() };
+        cabling.servers = Some(Servers { hosts_each, switches: inner, links: own.count() as u64 + 1, path });
+    }
+    Ok(cabling)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,19 +98,20 @@ pub struct Ns3Topology {
 
 /// The header's counts rule: as in that simulator, whatever follows the last link is not read.
 pub fn read(file: &TextFile) -> Result<Ns3Topology> {
-    let mut lines = file.records();
-    let truncated =
-        |what: String| file.error(format!("the file ends before {what}")).fix("check that it was copied whole");
-    let header = lines.next().ok_or_else(|| truncated("its header".into()))?;
+    let header = body(file).next().ok_or_else(|| truncated(file, "its header"))?;
     let [nodes, switches, links] = header.words("NODES SWITCHES LINKS")?.map(|word| header.parse::<u64>(word, "count"));
-    let (nodes, switches, links) = (nodes?, switches?, links?);
+    read_counted(file, header, [nodes?, switches?, links?])
+}
+
+fn read_counted(file: &TextFile, header: Line, [nodes, switches, links]: [u64; 3]) -> Result<Ns3Topology> {
+    let mut lines = body(file).skip(1);
     let hosts = nodes.checked_sub(switches).ok_or_else(|| header.error("there are more switches than nodes"))?;
     Wiring::check_size(hosts, switches, links).map_err(|error| header.place(error))?;
 
     let mut is_switch = vec![false; nodes as usize];
     let mut listed = 0;
     while listed < switches {
-        let line = lines.next().ok_or_else(|| truncated("its list of switches".into()))?;
+        let line = lines.next().ok_or_else(|| truncated(file, "its list of switches"))?;
         for word in line.text.split_whitespace() {
             let flag = is_switch
                 .get_mut(line.parse::<usize>(word, "node number")?)
@@ -69,7 +128,7 @@ pub fn read(file: &TextFile) -> Result<Ns3Topology> {
     let mut topology = Ns3Topology { wiring: Wiring::new(named(false), named(true))?, links: Vec::new() };
 
     for index in 1..=links {
-        let line = lines.next().ok_or_else(|| truncated(format!("link {index} of {links}")))?;
+        let line = lines.next().ok_or_else(|| truncated(file, format_args!("link {index} of {links}")))?;
         let [one, other, rate, delay, loss] = line.words("NODE NODE RATE DELAY ERROR_RATE")?;
         let node = |word: &str| {
             let number = Some(line.parse::<usize>(word, "node number")?).filter(|number| *number < is_switch.len());
