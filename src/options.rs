@@ -20,6 +20,11 @@ pub struct ScenarioArgs {
 }
 
 impl ScenarioArgs {
+    /// What was named, unless a flag changes it.
+    pub fn unchanged(&self) -> Option<&std::path::Path> {
+        (self.set.is_empty() && self.seed.is_none()).then_some(&self.scenario)
+    }
+
     pub fn open(&self) -> Result<Source> {
         let mut source = Source::open(&self.scenario)?;
         let seed = self.seed.map(|seed| format!("seed={seed}"));

@@ -30,6 +30,7 @@ mod compare;
 mod completions;
 mod design;
 mod examples;
+mod export;
 mod headroom;
 mod import;
 mod inspect;
@@ -70,6 +71,7 @@ commands! {
     Validate in validate,
     Inspect in inspect,
     Import in import,
+    Export in export,
     Examples in examples,
     Catalog in catalog,
     Schema in schema,

@@ -31,3 +31,4 @@ mod traffic;
 mod transports;
 mod uncertainty;
 mod validate;
+mod wiring_files;

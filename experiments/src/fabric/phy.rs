@@ -2,6 +2,7 @@
 
 use rdmasim_sim::units::{Rate, Span};
 use rdmasim_topologies::catalog::{self, Cable, ETHERNET_RATES, Fec, INFINIBAND_RATES, Origin, PartKind, Stated};
+use rdmasim_topologies::import::LinkFacts;
 use rdmasim_topologies::quantity::{LENGTH, RATE, TIME};
 
 use super::bit_errors::Protection;
@@ -107,6 +108,17 @@ impl LinkModel {
             figures,
             terms,
         })
+    }
+
+    /// What a file of wiring can say of it. A length that was assumed is left open.
+    pub fn facts(&self) -> LinkFacts {
+        let rate = Some(self.rate.0);
+        if self.terms[0].origin.is_none() {
+            return LinkFacts { rate, delay: Some(self.delay.0), ..LinkFacts::default() };
+        }
+        let cable = catalog::names(PartKind::Cable).find(|name| *name == self.cable);
+        let assumed = self.figures.iter().any(|figure| figure.key.ends_with(".length"));
+        LinkFacts { rate, cable, length: (!assumed).then_some(self.length), delay: None }
     }
 
     pub fn terms(&self) -> &[DelayTerm] {

@@ -7,7 +7,7 @@ use rdmasim_topologies::import::{LinkFacts, NoteKind, Role, WiringFormat};
 use toml::Table;
 
 use crate::finding::Finding;
-use crate::scenario::keys::{Link, Scenario, Transport, required};
+use crate::scenario::keys::{Link, Scenario, Topology, Transport, required};
 use crate::scenario::{Inputs, from_table, to_table};
 use crate::{AtKey, InputError, Result};
 
@@ -25,6 +25,13 @@ pub(super) fn wire(scenario: &mut Scenario, inputs: &mut Inputs, findings: &mut 
         cabling.note(NoteKind::Assumed, "InfiniBand's cables carry Ethernet, since `transport` is not \"infiniband\"");
     }
     let links = scenario.links.get_or_insert_default();
+    if let Some(servers) = cabling.servers {
+        let stated: Topology = from_table(Table::from_iter([("hosts_per_server".into(), (servers.hosts_each as i64).into())])).at("topology")?;
+        keys.hosts_per_server = keys.hosts_per_server.or(stated.hosts_per_server);
+        let mut path = table_of(servers.path);
+        path.extend(links.server.iter().flat_map(to_table));
+        links.server = Some(from_table(path).at("links.server")?);
+    }
     let mut follows_a_delay = false;
     for class in cabling.take_usual() {
         let keys = if class.name == "host" { &mut links.host } else { &mut links.fabric }.get_or_insert_default();
@@ -50,7 +57,11 @@ pub(super) fn wire(scenario: &mut Scenario, inputs: &mut Inputs, findings: &mut 
 }
 
 fn link_keys(facts: LinkFacts) -> Result<Link> {
-    from_table(Table::from_iter(facts.stated().map(|(key, value)| (key.to_owned(), value.into()))))
+    from_table(table_of(facts))
+}
+
+fn table_of(facts: LinkFacts) -> Table {
+    facts.stated().map(|(key, value)| (key.to_owned(), value.into())).collect()
 }
 
 /// The links for which the file has values of their own, by those values.

@@ -148,7 +148,7 @@ fn profile(_: &Path, file: &TextFile) -> Result<Contents> {
     Ok(contents.with("figures", part.figures().count()).with("assumed_figures", assumed))
 }
 
-fn is_scenario(file: &TextFile) -> bool {
+pub(super) fn is_scenario(file: &TextFile) -> bool {
     has_line(file, &["[topology]", "topology={", "topology.kind=", "[[traffic]]"])
 }
 

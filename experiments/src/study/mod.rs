@@ -7,6 +7,7 @@ pub mod compare;
 pub mod delivery;
 pub mod design;
 pub mod grid;
+pub mod export;
 pub mod headroom;
 pub mod import;
 pub mod inspect;

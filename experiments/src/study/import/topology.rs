@@ -50,6 +50,10 @@ pub(super) fn lay_out(draft: &mut Draft) -> Result<Option<String>> {
     if !draft.cabling.infiniband {
         draft.assume("transport", "roce-v2", "no file says which");
     }
+    if let Some(servers) = draft.cabling.servers {
+        draft.set("topology.hosts_per_server", servers.hosts_each as i64);
+        servers.path.stated().for_each(|(key, value)| draft.set(&format!("links.server.{key}"), value));
+    }
     let mut host_rate = None;
     let classes = draft.cabling.take_usual();
     let any_rate = classes.iter().find_map(|class| class.likely_rate);

@@ -1,0 +1,3 @@
+//! A scenario in the forms that other tools read.
+
+pub mod wiring;

@@ -1,0 +1,49 @@
+//! Wiring from users' files: named directly, merged by `import`, and exported.
+
+use crate::support::Sandbox;
+
+const CABLES: &str = "from,from port,to,to port,rate,delay
+h0,p0,s0,swp1,100G,1us\nh1,p0,s0,swp2,100G,1us\nh2,p0,s0,swp3,25G,5us\n";
+const DRAWING: &str = "graph { h0:p0 -- s0:swp1 [speed=\"40G\"]; h1 -- s0; h3:p0 -- s0:swp4; h4:p0 -- s0:swp3 }";
+const TRAFFIC: &str = "\n[[traffic]]\npattern = 'pairs'\nfrom = 'h0'\nto = 'h2'\nsize = '100KB'\n";
+const DIRECT: &str = "topology = { kind = 'file', path = 'plant.csv' }\n";
+
+fn completion(sandbox: &Sandbox, scenario: &str) -> f64 {
+    sandbox.json(&format!("run {scenario} --out out"))["fct_us"]["max"].as_f64().unwrap()
+}
+
+#[test]
+fn a_files_rates_and_delays_reach_the_run_and_survive_export() {
+    let typed = "topology = { kind = 'single-switch', hosts = 3 }\nlinks.host = { rate = '100G', delay = '1us' }
+        override = [{ nodes = 'h2', link = { rate = '25G', delay = '5us' } }]";
+    let sandbox = Sandbox::new();
+    sandbox.write("plant.csv", CABLES).write("typed.toml", format!("{typed}{TRAFFIC}"));
+    sandbox.write("file.toml", format!("{DIRECT}{TRAFFIC}"));
+    let expected = completion(&sandbox, "typed.toml");
+    assert_eq!(completion(&sandbox, "file.toml"), expected);
+    assert_eq!(sandbox.read("out/inputs/plant.csv"), CABLES);
+    assert!(completion(&sandbox, "file.toml --set links.host.rate=10G") > 80.0);
+    for name in ["a.dot", "a.graphml", "a.csv"] {
+        sandbox.ok(&format!("export typed.toml --out {name}"));
+        assert_eq!(completion(&sandbox, &format!("file.toml --set topology.path={name}")), expected);
+    }
+    sandbox.refuses("export file.toml --out plant.csv", &["is an input"]);
+}
+
+#[test]
+fn merged_files_name_their_contradictions_and_mark_what_is_assumed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("plant.csv", CABLES).write("plan.dot", DRAWING);
+    let found = sandbox.json("import plant.csv plan.dot --out site.toml");
+    assert_eq!(["hosts", "switches", "links"].map(|key| &found[key]), [4, 1, 4]);
+    let scenario = sandbox.read("site.toml");
+    for phrase in [
+        "is 100Gbps in plant.csv and 40Gbps in plan.dot",
+        "s0:swp3 is h2:p0 in plant.csv and h4:p0 in plan.dot",
+        "rate = \"100Gbps\"  # ASSUMED: no file gives the rate of 1 of these 4 links",
+    ] {
+        assert!(scenario.contains(phrase), "no `{phrase}` in:\n{scenario}");
+    }
+    assert!(completion(sandbox.write("site.toml", scenario + TRAFFIC), "site.toml") > 32.0);
+    sandbox.refuses("import site.cables.csv --out site.toml", &["is an input"]);
+}
