@@ -60,6 +60,7 @@ impl TextFile {
         let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() };
         // Web pages pad with no-break spaces, and DOS tools end a file with Ctrl-Z.
         let text = if text.contains(['\u{a0}', '\u{1a}']) { text.replace(['\u{a0}', '\u{1a}'], " ") } else { text };
+        let text = if text.contains('\u{1b}') { without_colours(&text) } else { text };
         Ok(TextFile { name, text })
     }
 
@@ -125,10 +126,20 @@ impl<'a> Line<'a> {
     }
 }
 
+/// A terminal's capture keeps its colour codes.
+fn without_colours(text: &str) -> String {
+    let mut parts = text.split("\u{1b}[");
+    let first = parts.next().unwrap_or("").to_owned();
+    parts.fold(first, |plain, part| {
+        let rest = part.trim_start_matches(|c: char| c.is_ascii_digit() || ";?".contains(c));
+        plain + rest.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or(rest)
+    })
+}
+
 #[test]
 fn every_usual_encoding_reads_alike() {
     let utf16: Vec<u8> = "\u{feff}1 µs\r\nb".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in ["1 µs\nb".as_bytes(), "\u{feff}1\u{a0}µs\r\nb".as_bytes(), b"1 \xb5s\rb", &utf16] {
+    for bytes in ["1 µs\nb".as_bytes(), "\u{feff}1\u{a0}µs\r\nb".as_bytes(), b"1 \xb5s\r\x1b[1;32mb\x1b[0m", &utf16] {
         assert_eq!(TextFile::decode("f".into(), bytes).unwrap().text, "1 µs\nb");
     }
     assert!(TextFile::decode("f".into(), b"\x7fELF\0\0").is_err());

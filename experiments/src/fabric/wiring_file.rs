@@ -26,7 +26,9 @@ pub(super) fn wire(scenario: &mut Scenario, inputs: &mut Inputs, findings: &mut 
     }
     let links = scenario.links.get_or_insert_default();
     if let Some(servers) = cabling.servers {
-        let stated: Topology = from_table(Table::from_iter([("hosts_per_server".into(), (servers.hosts_each as i64).into())])).at("topology")?;
+        let stated: Topology =
+            from_table(Table::from_iter([("hosts_per_server".into(), (servers.hosts_each as i64).into())]))
+                .at("topology")?;
         keys.hosts_per_server = keys.hosts_per_server.or(stated.hosts_per_server);
         let mut path = table_of(servers.path);
         path.extend(links.server.iter().flat_map(to_table));

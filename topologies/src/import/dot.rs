@@ -42,9 +42,8 @@ struct Parser<'a> {
 /// A parser that has passed the graph's opening brace. Titles and prompts may come before it.
 fn opening(file: &TextFile) -> Option<Parser<'_>> {
     file.records().take(200).find_map(|line| {
-        line.text
-            .get(..5)
-            .filter(|start| ["graph", "digra", "stric"].contains(&start.to_ascii_lowercase().as_str()))?;
+        let start = line.text.get(..5)?.to_ascii_lowercase();
+        ["graph", "digra", "stric", "/*"].iter().find(|word| start.starts_with(**word))?;
         let mut parser =
             Parser { file, rest: &file.text[file.offset_of(line)..], directed: false, graph: Graph::default() };
         parser.graph.strict = parser.keyword("strict");

@@ -148,6 +148,8 @@ fn parse(file: &TextFile) -> Result<Cabling> {
     let Found { mut devices, links } = scan(file)?;
     let mut ids: HashMap<u64, u32> = HashMap::new();
     devices.retain(|device| excluded(device).is_none() && ids.insert(device.guid, 0).is_none());
+    // By name, so that the adapters of a server are consecutive hosts.
+    devices.sort_by_cached_key(|device| (names(device).is_empty(), names(device), device.guid));
     let mut uses: HashMap<String, u32> = HashMap::new();
     devices.iter().flat_map(names).for_each(|name| *uses.entry(name.to_lowercase()).or_default() += 1);
     let (mut cabling, mut unnamed) = (Cabling::default(), Tally::default());

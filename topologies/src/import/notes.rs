@@ -44,7 +44,7 @@ impl Tally {
         });
         let (_, count, names) = &mut self.0[index];
         *count += 1;
-        if names.len() < Self::NAMES_SHOWN {
+        if names.len() < Self::NAMES_SHOWN && !names.iter().any(|shown| shown == name) {
             names.push(name.chars().take(80).map(|c| if c.is_control() { ' ' } else { c }).collect());
         }
     }

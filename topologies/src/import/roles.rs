@@ -3,7 +3,7 @@
 use super::{Cabling, NoteKind, Role, Tally};
 
 const SWITCH_WORDS: &str = "switch sw ibsw leaf lf spine superspine tor core agg aggregation exit border borderleaf \
-                            router rtr internet cumulus sonic onyx eos ceos veos srl srlinux sros junos nxos frr";
+                            router rtr firewall fw con internet cumulus sonic onyx eos ceos veos srl srlinux sros junos nxos frr";
 const HOST_WORDS: &str =
     "host server srv node client compute gpu dgx storage worker hca nic ubuntu centos rocky debian";
 const SWITCH_PORTS: &str = "swp ge xe et hundredgige fortygige tengige gigabitethernet";

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use rdmasim_topologies::import::{Cabling, WiringFormat, export};
 use rdmasim_topologies::text::TextFile;
 
-use crate::study::Model;
+use crate::Result;
 use crate::output::Batch;
 use crate::scenario::Source;
-use crate::Result;
+use crate::study::Model;
 
 pub struct Exported {
     cabling: Cabling,
@@ -26,7 +26,9 @@ impl Exported {
     /// `None` unless `path` is a wiring file.
     pub fn of_file(path: &Path) -> Result<Option<Exported>> {
         let Ok(file) = TextFile::read(path) else { return Ok(None) };
-        let Some(format) = WiringFormat::of(&file).ok().filter(|_| !crate::study::inspect::is_scenario(&file)) else { return Ok(None) };
+        let Some(format) = WiringFormat::of(&file).ok().filter(|_| !crate::study::inspect::is_scenario(&file)) else {
+            return Ok(None);
+        };
         Ok(Some(Exported { cabling: format.read(&file)?.settle(), inputs: vec![path.to_owned()] }))
     }
 

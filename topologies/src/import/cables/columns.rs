@@ -75,6 +75,7 @@ impl Columns {
     pub fn of(headings: &[&str]) -> Option<Columns> {
         let mut columns = Columns::default();
         let mut latest = None;
+        let names_devices = headings.iter().any(|heading| words(heading) == ["side", "a", "device"]);
         for (index, heading) in headings.iter().enumerate().filter(|heading| !heading.1.is_empty()) {
             let all = words(heading);
             let mut words = Vec::from_iter(all.iter().map(String::as_str));
@@ -86,7 +87,7 @@ impl Columns {
                     (columns.has_ids, columns.is_netbox) = (true, true);
                     continue;
                 }
-                (["name"], Some(side)) if all[0] == "side" && columns.sides[side].device.is_some() => {
+                (["name"], Some(side)) if all[0] == "side" && names_devices => {
                     columns.is_netbox = true;
                     &mut columns.sides[side].port
                 }
