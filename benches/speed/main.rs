@@ -21,8 +21,12 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 /// Runs this many rounds, and prints them.
 type Table = fn(u16) -> Result<()>;
 
-const OWN_TABLES: [(&str, Table); 4] =
-    [(importing::NAME, importing::table), (calibration::NAME, calibration::table), (stall::NAME, stall::table), (sweep::NAME, sweep::table)];
+const OWN_TABLES: [(&str, Table); 4] = [
+    (importing::NAME, importing::table),
+    (calibration::NAME, calibration::table),
+    (stall::NAME, stall::table),
+    (sweep::NAME, sweep::table),
+];
 
 #[derive(Parser)]
 struct Args {
