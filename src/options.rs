@@ -31,6 +31,17 @@ impl ScenarioArgs {
         self.set.iter().chain(&seed).try_for_each(|setting| source.set(setting))?;
         Ok(source)
     }
+
+    /// These arguments, for a shell.
+    pub fn as_typed(&self) -> String {
+        let quoted = |word: &str| {
+            let is_plain = word.chars().all(|letter| letter.is_alphanumeric() || "._-=/,%".contains(letter));
+            if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+        };
+        let settings = self.set.iter().map(|setting| format!(" --set {}", quoted(setting)));
+        let flags: String = settings.chain(self.seed.map(|seed| format!(" --seed {seed}"))).collect();
+        quoted(&self.scenario.to_string_lossy()) + &flags
+    }
 }
 
 #[derive(clap::Args)]

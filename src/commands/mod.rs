@@ -36,6 +36,7 @@ mod import;
 mod inspect;
 mod latency;
 mod perftest;
+mod plan;
 mod run;
 mod schema;
 mod sweep;
@@ -62,6 +63,7 @@ commands! {
     Run in run,
     Compare in compare,
     Sweep in sweep,
+    Plan in plan,
     Check in check,
     Headroom in headroom,
     Design in design,

@@ -20,6 +20,7 @@ mod importing;
 mod infiniband;
 mod perftest;
 mod pfc;
+mod plan;
 mod properties;
 mod recovery;
 mod requests;

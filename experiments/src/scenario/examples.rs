@@ -19,6 +19,7 @@ pub const ALL: &[Example] = examples!(
     "parking-lot",
     "permutation",
     "mixed-load",
+    "capacity",
     "s2d",
     "two-node",
     "nvme-of",

@@ -14,6 +14,7 @@ pub mod inspect;
 pub mod latency;
 pub mod metric;
 mod model;
+pub mod plan;
 pub mod require;
 pub mod sensitivity;
 pub mod store;

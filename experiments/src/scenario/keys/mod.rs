@@ -9,6 +9,7 @@ mod fabric;
 mod faults;
 mod host_values;
 mod infiniband;
+mod plan;
 mod require;
 mod routing;
 mod tcp;
@@ -23,6 +24,7 @@ pub use fabric::*;
 pub use faults::*;
 pub use host_values::*;
 pub use infiniband::*;
+pub use plan::*;
 pub use require::*;
 pub use routing::*;
 pub use tcp::*;
@@ -90,8 +92,10 @@ section! {
         fault: Vec<Fault>,
         /// Targets. A miss exits with status 1.
         require: Vec<Require>,
-        /// What `compare` sets side by side. Other commands take the scenario without them.
+        /// What `compare` sets side by side, and `plan` tries as remedies. Other commands take the scenario without them.
         candidate: Vec<Candidate>,
+        /// How the load grows, for `plan`.
+        plan: Plan,
     }
 }
 

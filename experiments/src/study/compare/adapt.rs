@@ -24,7 +24,7 @@ pub(super) fn label(word: &str) -> &str {
     }
 }
 
-pub(super) fn suited(source: Source, base: &Base, findings: &mut Vec<Finding>) -> Result<Source> {
+pub(in crate::study) fn suited(source: Source, base: &Base, findings: &mut Vec<Finding>) -> Result<Source> {
     let blamed = source.clone();
     adapt(source, base, findings).map_err(|error| blamed.locate(error))
 }

@@ -14,6 +14,7 @@ mod tables;
 mod tuning;
 mod verdict;
 
+pub(super) use adapt::suited;
 pub use differences::Difference;
 pub use scores::Scores;
 pub use tables::Grid;
@@ -55,9 +56,9 @@ pub struct Contest {
 }
 
 /// The scenario as it stands, which each candidate is made to suit.
-struct Base {
-    design: Design,
-    world: World,
+pub(super) struct Base {
+    pub design: Design,
+    pub world: World,
 }
 
 struct Entrant {

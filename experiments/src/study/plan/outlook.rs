@@ -1,0 +1,271 @@
+//! `plan.json`. Its fields are an interface: add to them, and never rename one.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::bottleneck::Bottleneck;
+use super::load::LoadUnit;
+use super::remedies::{self, Remedy};
+use super::search::{Reach, Search, Trial};
+use super::trials::{Condition, Studied, median_seed};
+use super::{Planner, hundredths, verdict};
+use crate::finding::Finding;
+use crate::results::{Run, Summary};
+use crate::scenario::keys::Survive;
+use crate::study::metric::Metric;
+use crate::study::require::{Check, Requirement};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    RunsOut,
+    MissedToday,
+    /// Within the range searched.
+    NeverMissed,
+}
+
+/// Where one search ended. With no limit found, the figures are `None`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Bound {
+    pub limit: Option<f64>,
+    /// Negative if the limit is below today's load.
+    pub months_left: Option<f64>,
+    pub order_in_months: Option<f64>,
+    /// Only with a `start_month`.
+    pub order_by: Option<String>,
+    #[serde(skip)]
+    pub(super) reach: Reach,
+    /// For which the targets hold at least.
+    #[serde(skip)]
+    pub(super) months_met: Option<f64>,
+}
+
+impl Bound {
+    fn new(planner: &Planner, reach: Reach) -> Bound {
+        let step = reach.met.filter(|_| !reach.never_missed);
+        let months_left = step.map(|step| planner.months(step));
+        let order_in_months = months_left.map(|months| hundredths(months - planner.keys.lead_time_months().0));
+        Bound {
+            limit: step.map(|step| planner.base.load.first().at(step)),
+            months_left,
+            order_in_months,
+            order_by: planner
+                .keys
+                .start_month
+                .zip(order_in_months)
+                .map(|(start, months)| start.plus(months).to_string()),
+            reach,
+            months_met: reach.met.map(|step| planner.months(step)),
+        }
+    }
+
+    /// For a table.
+    pub fn write_months(&self) -> String {
+        match self.months_met {
+            Some(months) if self.reach.never_missed => format!("over {:.0}", months.floor()),
+            Some(months) if !self.reach.is_missed_today() => format!("{months:.1}"),
+            _ => "none".into(),
+        }
+    }
+}
+
+/// The median seed, the worst and the best.
+#[derive(Clone, Debug, Serialize)]
+pub struct Outlook {
+    /// Missed today if that is so on any seed, and never missed if that is so on all.
+    pub status: Status,
+    #[serde(flatten)]
+    pub median: Bound,
+    pub early: Bound,
+    pub late: Bound,
+}
+
+impl Outlook {
+    pub(super) fn new(planner: &Planner, reaches: &[Reach]) -> Outlook {
+        let picked = [reaches.get(median_seed(reaches)), reaches.iter().min(), reaches.iter().max()];
+        let [median, early, late] = picked.map(|reach| Bound::new(planner, *reach.expect("there is a seed")));
+        let status = match early.reach {
+            reach if reach.is_missed_today() => Status::MissedToday,
+            _ if reaches.iter().all(|reach| reach.never_missed) => Status::NeverMissed,
+            _ => Status::RunsOut,
+        };
+        Outlook { status, median, early, late }
+    }
+
+    /// Such as `11.3 (9.6 to 12.1)`.
+    pub fn write_months(&self) -> String {
+        match [&self.median, &self.early, &self.late].map(Bound::write_months) {
+            [median, early, late] if early == late => median,
+            [median, early, late] => format!("{median} ({early} to {late})"),
+        }
+    }
+}
+
+/// One run of a search.
+pub struct Point {
+    pub step: i32,
+    pub month: f64,
+    /// In the terms of the first key that varies.
+    pub load: f64,
+    /// One for each requirement.
+    pub checks: Vec<Check>,
+}
+
+/// A search's runs, by rising load.
+pub type Curve = Vec<Point>;
+
+pub(super) fn curve(planner: &Planner, search: &Search) -> Curve {
+    let ran = search.trials.iter().filter(|(_, trial)| matches!(trial, Trial::Ran(_)));
+    let point = |(&step, trial): (&i32, &Trial)| Point {
+        step,
+        month: planner.months(step),
+        load: planner.base.load.first().at(step),
+        checks: trial.checks().to_vec(),
+    };
+    ran.map(point).collect()
+}
+
+/// The fabric with everything up, or with one part down.
+#[derive(Serialize)]
+pub struct Case {
+    pub down: Option<String>,
+    #[serde(flatten)]
+    pub outlook: Outlook,
+    /// One for each seed.
+    #[serde(skip)]
+    pub curves: Vec<Curve>,
+}
+
+impl Case {
+    pub(super) fn new(planner: &Planner, condition: &Condition) -> Case {
+        Case {
+            down: condition.failure.as_ref().map(|failure| failure.name.clone()),
+            outlook: Outlook::new(planner, &condition.reaches()),
+            curves: condition.searches.iter().map(|search| curve(planner, search)).collect(),
+        }
+    }
+
+    pub fn name(&self) -> String {
+        self.down.as_ref().map_or("healthy".into(), |part| format!("{part} down"))
+    }
+}
+
+#[derive(Serialize)]
+pub struct Plan {
+    format: u32,
+    pub name: String,
+    /// Three lines for people. Their wording may change.
+    pub verdict: Vec<String>,
+    pub basis: String,
+    #[serde(flatten)]
+    pub outlook: Outlook,
+    pub vary: Vec<String>,
+    /// Of `today`, `searched_to` and every `limit`.
+    pub unit: LoadUnit,
+    pub today: f64,
+    /// The highest load tried.
+    pub searched_to: f64,
+    pub growth: f64,
+    pub lead_time_months: f64,
+    pub survive: Survive,
+    pub seeds: Vec<u64>,
+    /// The one that fails first.
+    pub requirement: Requirement,
+    /// False if more load was seen to help.
+    pub steady: bool,
+    pub bottleneck: Option<Bottleneck>,
+    pub cases: Vec<Case>,
+    /// How the failures were picked, for people.
+    pub failures_tried: Option<String>,
+    /// The most months first.
+    pub remedies: Vec<Remedy>,
+    pub runs: usize,
+    pub findings: Vec<Finding>,
+    /// Which of each point's checks is of `requirement`.
+    #[serde(skip)]
+    pub deciding: usize,
+    /// Which of each case's curves is the median seed's.
+    #[serde(skip)]
+    pub median_seed: usize,
+    /// With everything up, on the first seed.
+    #[serde(skip)]
+    pub run_of_today: (Run, Summary),
+    /// As it was given, with any `--set`.
+    #[serde(skip)]
+    pub scenario: String,
+    #[serde(skip)]
+    pub(super) inputs: Vec<PathBuf>,
+}
+
+impl Plan {
+    pub(super) fn new(
+        planner: &Planner,
+        base: &Studied,
+        tried: &[Studied],
+        today: (Run, Summary),
+        runs: usize,
+    ) -> Plan {
+        let (load, reaches, deciding) = (&planner.base.load, base.reaches(), base.typical().1.deciding());
+        let cases: Vec<Case> = base.conditions.iter().map(|condition| Case::new(planner, condition)).collect();
+        let points = cases.iter().flat_map(|case| case.curves.iter().flatten());
+        let unsteady = verdict::unsteady(planner, base);
+        let mut plan = Plan {
+            format: FORMAT,
+            name: planner.name.clone(),
+            verdict: Vec::new(),
+            basis: today.1.basis(),
+            outlook: Outlook::new(planner, &reaches),
+            vary: load.0.iter().map(|key| key.name.clone()).collect(),
+            unit: load.first().unit,
+            today: load.first().today,
+            searched_to: points.map(|point| point.load).fold(0.0, f64::max),
+            growth: planner.growth,
+            lead_time_months: planner.keys.lead_time_months().0,
+            survive: planner.keys.survive(),
+            seeds: planner.seeds.clone().collect(),
+            requirement: planner.requirements[deciding],
+            steady: unsteady.is_none(),
+            bottleneck: base.bottleneck.clone(),
+            cases,
+            failures_tried: base.method.clone(),
+            remedies: remedies::ranked(planner, base, tried),
+            runs,
+            findings: unsteady.into_iter().chain(planner.findings.iter().cloned()).collect(),
+            deciding,
+            median_seed: median_seed(&reaches),
+            run_of_today: today,
+            scenario: planner.scenario.clone(),
+            inputs: planner.inputs.clone(),
+        };
+        plan.findings.extend(verdict::caveats(planner, base, tried, &plan.run_of_today.1));
+        plan.verdict = verdict::lines(&plan, planner, base);
+        plan
+    }
+
+    /// The deciding metric for people, such as `p99 completion time of io`.
+    pub fn metric_in_words(&self) -> String {
+        let metric = self.requirement.metric;
+        let of_traffic = |usual: &Metric| {
+            let name = metric.key.strip_prefix("traffic.")?.strip_suffix(usual.key)?.strip_suffix('.')?;
+            Some(format!("{} of {name}", usual.label))
+        };
+        Metric::ALL.iter().find_map(of_traffic).unwrap_or(metric.label.into())
+    }
+
+    /// Each case, then each remedy, under a heading.
+    pub fn tables(&self) -> Vec<Vec<Vec<String>>> {
+        let limit = |outlook: &Outlook| outlook.median.limit.map_or("-".into(), |limit| self.unit.write(limit));
+        let of_case = |case: &Case| vec![case.name(), limit(&case.outlook), case.outlook.write_months()];
+        let heading = |titles: &[&str]| titles.iter().map(|title| title.to_string()).collect::<Vec<_>>();
+        let cases = [heading(&["Fabric", "Limit", "Months left"])].into_iter().chain(self.cases.iter().map(of_case));
+        let mut titles = vec!["Remedy", "Next bottleneck", "Months left", "Gained"];
+        let is_priced = self.remedies.iter().any(|remedy| remedy.cost.is_some());
+        titles.extend(["Cost", "Per month", "Flips at"].into_iter().filter(|_| is_priced));
+        let remedies = self.remedies.iter().map(|remedy| remedy.row()[..titles.len()].to_vec());
+        let tables: [Vec<_>; 2] = [cases.collect(), [heading(&titles)].into_iter().chain(remedies).collect()];
+        tables.into_iter().filter(|rows| rows.len() > 1).collect()
+    }
+}

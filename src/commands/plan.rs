@@ -1,0 +1,52 @@
+use std::path::{Path, PathBuf};
+
+use rdmasim_experiments::Result;
+use rdmasim_experiments::study::plan::{self, Plan, Planner};
+
+use super::Status;
+use crate::options::{Printing, ScenarioArgs, Seeds, Threads};
+use crate::terminal::{columns, with_runner, wrapped};
+
+/// Finds the month in which a growing load misses its targets, and the cheapest fix
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    #[command(flatten)]
+    seeds: Seeds,
+    /// The result folder; runs that it holds are not repeated [default: this scenario's own under results/]
+    #[arg(long, value_name = "PATH")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    threads: Threads,
+    #[command(flatten)]
+    printing: Printing,
+}
+
+pub fn execute(args: Args) -> Result<Status> {
+    let planner = Planner::new(&args.scenario.open()?, args.seeds.count())?;
+    let folder = planner.claim_folder(args.out.as_deref())?;
+    let plan = args.threads.install(|| with_runner(&folder, args.printing, |runner| planner.run(runner)))?;
+    let Some(plan) = plan else {
+        let kept = folder.display();
+        args.printing
+            .note(format_args!("Interrupted. {kept} keeps the runs that ended, and the same command resumes."));
+        return Ok(Status::Interrupted);
+    };
+    plan.save(&folder, &format!("rdmasim plan {} --seeds {}", args.scenario.as_typed(), args.seeds.count()))?;
+    plan.findings.iter().for_each(|finding| args.printing.note(finding));
+    args.printing.answer(&plan, || text(&plan, &folder));
+    if plan.outlook.status == plan::Status::MissedToday {
+        args.printing.miss(&plan.verdict[0]);
+        return Ok(Status::Missed);
+    }
+    Ok(Status::Ran)
+}
+
+fn text(plan: &Plan, folder: &Path) -> String {
+    let verdict: String = plan.verdict.iter().map(|line| wrapped(line, "  ")).collect();
+    let tables: String =
+        (1..).zip(plan.tables()).map(|(text_columns, rows)| columns(&rows, text_columns) + "\n").collect();
+    let notes: String = plan.failures_tried.iter().chain([&plan.basis]).map(|line| wrapped(line, "")).collect();
+    format!("{}\n\n{verdict}\n{tables}{notes}Report: {}\n", plan.name, folder.join("report.html").display())
+}
