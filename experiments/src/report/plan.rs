@@ -2,7 +2,7 @@
 
 use super::canvas::shortened;
 use super::run::tables;
-use super::{Axis, Block, Chart, Page, Series, Unit};
+use super::{Axis, Block, Chart, Page, Series, Unit, trust};
 use crate::results::counted;
 use crate::study::plan::{Curve, Plan, Point};
 use crate::study::store::VERSION;
@@ -30,6 +30,8 @@ pub fn of_plan(plan: &Plan, command: &str) -> (String, String) {
         .section("Remedies", remedies.into_iter().flat_map(|table| [table, Block::Paragraph(remedy_notes(plan))]))
         .section("Findings", (!findings.is_empty()).then_some(Block::Findings(findings)))
         .section("What is assumed", assumptions(plan).into_iter().map(Block::Paragraph).chain([parts]))
+        .section(trust::HEADING, trust::checks([(run, summary)]))
+        .section(trust::DELIVERY_HEADING, trust::on_delivery([("today's", &plan.source, run)]))
         .section("Running it again", rerun(plan, command))
         .html();
     (html, svg)

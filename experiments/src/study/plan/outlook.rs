@@ -12,6 +12,7 @@ use super::trials::{Condition, Studied, median_seed};
 use super::{Planner, hundredths, verdict};
 use crate::finding::Finding;
 use crate::results::{Run, Summary};
+use crate::scenario::Source;
 use crate::scenario::keys::Survive;
 use crate::study::metric::Metric;
 use crate::study::require::{Check, Requirement};
@@ -193,6 +194,8 @@ pub struct Plan {
     /// With everything up, on the first seed.
     #[serde(skip)]
     pub run_of_today: (Run, Summary),
+    #[serde(skip)]
+    pub source: Source,
     /// As it was given, with any `--set`.
     #[serde(skip)]
     pub scenario: String,
@@ -237,6 +240,7 @@ impl Plan {
             deciding,
             median_seed: median_seed(&reaches),
             run_of_today: today,
+            source: planner.base.source.clone(),
             scenario: planner.scenario.clone(),
             inputs: planner.inputs.clone(),
         };
