@@ -13,6 +13,7 @@ mod ibnetdiscover;
 mod notes;
 pub mod ns3;
 mod roles;
+pub mod settings;
 #[cfg(test)]
 mod tests;
 
