@@ -1,6 +1,8 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use rdmasim_experiments::study::Model;
+use rdmasim_experiments::study::export::settings;
 use rdmasim_experiments::study::export::wiring::{Exported, WiringForm};
 use rdmasim_experiments::{InputError, Result};
 use serde_json::json;
@@ -8,7 +10,7 @@ use serde_json::json;
 use super::Status;
 use crate::options::{Printing, ScenarioArgs};
 
-/// Writes the wiring of a scenario, or of a wiring file, for other tools
+/// Writes the wiring of a scenario, or of a wiring file, for other tools, or its lossless settings for review
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -29,6 +31,12 @@ enum Format {
     Dot,
     Graphml,
     Csv,
+    /// PFC, ECN, headroom and the watchdog, as a fragment of SONiC's config_db.json
+    #[value(alias = "config_db")]
+    ConfigDb,
+    /// The hosts' PFC and priorities, as commands
+    #[value(alias = "mlnx_qos")]
+    MlnxQos,
 }
 
 pub fn execute(args: Args) -> Result<Status> {
@@ -37,18 +45,35 @@ pub fn execute(args: Args) -> Result<Status> {
         Some(Format::Dot) => WiringForm::Dot,
         Some(Format::Graphml) => WiringForm::Graphml,
         Some(Format::Csv) => WiringForm::Csv,
-        None => return Err(InputError::new("no format is named").fix("add --format dot, graphml or csv")),
+        Some(Format::ConfigDb) => return for_review(&args, settings::config_db),
+        Some(Format::MlnxQos) => return for_review(&args, settings::mlnx_qos),
+        None => {
+            return Err(
+                InputError::new("no format is named").fix("add --format dot, graphml, csv, config-db or mlnx-qos")
+            );
+        }
     };
     let exported = match args.scenario.unchanged().map(Exported::of_file).transpose()?.flatten() {
         Some(exported) => exported,
         None => Exported::of_scenario(&args.scenario.open()?)?,
     };
     exported.notes().for_each(|note| args.printing.note(format_args!("{note}")));
+    deliver(&args, || exported.text(form), |out| exported.write(form, out))
+}
+
+fn for_review(args: &Args, export: fn(&Model) -> Result<settings::Exported>) -> Result<Status> {
+    let model = Model::build(&args.scenario.open()?)?;
+    let exported = export(&model)?;
+    exported.notes.iter().for_each(|note| args.printing.note(format_args!("{note}")));
+    deliver(args, || exported.text.clone(), |out| exported.write(&model, out))
+}
+
+fn deliver(args: &Args, text: impl Fn() -> String, write: impl Fn(&Path) -> Result<()>) -> Result<Status> {
     if let Some(out) = &args.out {
-        exported.write(form, out)?;
+        write(out)?;
         args.printing.answer(&json!({ "out": out.to_string_lossy() }), || format!("Wrote {}.\n", out.display()));
     } else {
-        let text = exported.text(form);
+        let text = text();
         args.printing.answer(&json!({ "text": text }), || text.clone());
     }
     Ok(Status::Ran)

@@ -14,6 +14,9 @@ pub struct Args {
     /// Wiring, settings or traffic, in any format that `inspect` knows. Where two disagree, the first is used
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Says whose settings a file holds, such as qos.txt=h1..h8,h12. Repeatable
+    #[arg(long, value_name = "FILE=NODES")]
+    apply: Vec<String>,
     /// The scenario to write
     #[arg(long, value_name = "SCENARIO.toml")]
     out: PathBuf,
@@ -22,7 +25,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> Result<Status> {
-    let Imported { hosts, switches, links, flows, notes, cables } = import(&args.files, &args.out)?;
+    let Imported { hosts, switches, links, flows, notes, cables } = import(&args.files, &args.apply, &args.out)?;
     let mut document = json!({ "hosts": hosts, "switches": switches, "links": links, "flows": flows });
     for kind in NoteKind::ALL {
         let texts = notes.iter().filter(|note| note.kind == kind).map(|note| note.text.as_str());

@@ -24,6 +24,7 @@ mod plan;
 mod properties;
 mod recovery;
 mod requests;
+mod settings;
 mod statistics;
 mod support;
 mod sweep;

@@ -2,6 +2,7 @@
 
 use rdmasim_sim::setup::{Device, SwitchProfile, World};
 use rdmasim_sim::switch::BufferProfile;
+use rdmasim_topologies::catalog::PartKind;
 use rdmasim_topologies::quantity::SIZE;
 
 use super::Fabric;
@@ -27,21 +28,34 @@ pub(super) fn carve(fabric: &mut Fabric, world: &mut World) -> Result<()> {
             automatic &= matches!(fabric.layers.port(node, port).pfc.headroom, Some(Either::Second(_)));
         }
         let buffer = figure(keys.buffer).0;
-        let mut shared_headroom = keys.shared_headroom.map(|bytes| bytes.0).filter(|_| headroom > 0);
-        if automatic && reserves + shared_headroom.unwrap_or(headroom) > buffer - buffer / LEAST_POOL {
+        let mut shared_headroom = keys.shared_headroom.map(|bytes| bytes.0).filter(|bytes| *bytes > 0 && headroom > 0);
+        let is_carved = keys.pool.is_none();
+        if is_carved && automatic && reserves + shared_headroom.unwrap_or(headroom) > buffer - buffer / LEAST_POOL {
             shared_headroom = Some(buffer.saturating_sub(reserves) / 2);
             squeezed.push((name, headroom, buffer));
         }
         let set_aside = reserves + shared_headroom.unwrap_or(headroom);
         let (slices, cell) = (figure(keys.slices).0, figure(keys.cell).0);
-        let pool = buffer.saturating_sub(set_aside);
+        let pool = keys.pool.map_or(buffer.saturating_sub(set_aside), |pool| pool.0);
         if pool / slices < u64::from(fabric.longest_frame).next_multiple_of(cell) {
+            if !is_carved {
+                let error = InputError::new(format!("{name}'s pool has no room for a frame")).fix("use a larger one");
+                return Err(fabric.layers.blame(fabric.layers.node_layer(node), error.key("switch.pool")));
+            }
             let [buffer, set_aside] = [buffer, set_aside].map(|bytes| SIZE.round(bytes as f64));
             let error = InputError::new(format!(
                 "reserves and headroom take {set_aside} of {name}'s {buffer}, which leaves no room for a frame"
             ))
             .fix("use a larger buffer, less pfc.headroom, fewer lossless priorities, or switch.shared_headroom");
             return Err(fabric.layers.blame(fabric.layers.node_layer(node), error.key("switch.buffer")));
+        }
+        if !is_carved
+            && fabric.layers.part(PartKind::Switch, node).value("switch", "buffer") != Some(&SIZE.write(buffer).into())
+        {
+            let unused = Finding::not_applicable("switch.buffer", "switch.pool is given in its place");
+            if !fabric.findings.contains(&unused) {
+                fabric.findings.push(unused);
+            }
         }
         world.nodes[node as usize].device = Device::Switch(SwitchProfile {
             buffer: BufferProfile {

@@ -146,7 +146,7 @@ impl LoadedPart {
         Ok(())
     }
 
-    fn value(&self, table: &str, key: &str) -> Option<&Value> {
+    pub fn value(&self, table: &str, key: &str) -> Option<&Value> {
         self.keys.get(table)?.get(key)
     }
 
@@ -159,7 +159,9 @@ impl LoadedPart {
 
     /// The part's own figures that `settings` has not replaced.
     pub fn figures_in<'a>(&'a self, settings: &'a Table) -> impl Iterator<Item = FigureUsed> + 'a {
-        self.part.figures().filter_map(|(table, key, figure)| {
+        let has_pool = settings.get("switch").is_some_and(|keys| keys.get("pool").is_some());
+        let figures = self.part.figures().filter(move |figure| !has_pool || figure.1 != "buffer");
+        figures.filter_map(|(table, key, figure)| {
             let value = settings.get(table)?.get(key).filter(|value| Some(*value) == self.value(table, key))?;
             Some(FigureUsed::of(&self.part.name, &format!("{table}.{key}"), plain(value), figure))
         })

@@ -135,13 +135,15 @@ section! {
         fec: PortFec,
         /// The whole packet buffer. The shared pool is what reserves and headroom leave of it.
         buffer: Bytes<1>,
+        /// The shared pool itself, in place of `buffer`. Reserves and headroom are then on top of it.
+        pool: Bytes<1>,
         /// A frame takes a whole number of cells.
         cell: Bytes<1, 16_384>,
         /// Equal parts of the buffer. Ports take turns to belong to one, and can use no other.
         slices: Whole<1, 64>,
         /// Dedicated to each lossless priority of each ingress port.
         reserve: Bytes,
-        /// A pool that all ports' headroom comes from. Without it each port's headroom is dedicated.
+        /// A pool that all ports' headroom comes from. Without it, or at 0, each port's headroom is dedicated.
         shared_headroom: Bytes,
         /// A lossy queue may grow to this multiple of the free pool.
         egress_alpha: Number<1024>,

@@ -32,14 +32,18 @@ const FACETS: &[Facet] = &[
     }),
     ("NIC", &["nic.model"], |design, _| each(design.fabric.layers.part_names(PartKind::Nic))),
     ("switch", &["switch.model"], |design, _| each(design.fabric.layers.part_names(PartKind::Switch))),
-    ("switch buffer", &["switch.buffer", "switch.shared_headroom", "infiniband.credit_buffer"], |design, _| {
-        let (scenario, size) = (&design.scenario, |bytes: u64| Unit::Bytes.write(bytes as f64));
-        let switch = scenario.switch.as_ref().filter(|_| design.fabric.wiring.switch_count() > 0)?;
-        Some(match has_credits(design) {
-            true => format!("{} a port", size(scenario.infiniband.as_ref()?.credit_buffer().0)),
-            false => size(switch.buffer?.0),
-        })
-    }),
+    (
+        "switch buffer",
+        &["switch.buffer", "switch.pool", "switch.shared_headroom", "infiniband.credit_buffer"],
+        |design, _| {
+            let (scenario, size) = (&design.scenario, |bytes: u64| Unit::Bytes.write(bytes as f64));
+            let switch = scenario.switch.as_ref().filter(|_| design.fabric.wiring.switch_count() > 0)?;
+            Some(match has_credits(design) {
+                true => format!("{} a port", size(scenario.infiniband.as_ref()?.credit_buffer().0)),
+                false => size(switch.pool.or(switch.buffer)?.0),
+            })
+        },
+    ),
     ("flow control", &["pfc.enabled"], |design, _| {
         let pauses = design.fabric.layers.base().pfc.enabled().0;
         Some(

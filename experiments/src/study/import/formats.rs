@@ -7,6 +7,7 @@ use rdmasim_topologies::text::TextFile;
 
 use super::draft::Draft;
 use crate::Result;
+use crate::scenario::Selection;
 use crate::study::inspect::{self, Contents};
 
 #[derive(Clone, Copy)]
@@ -33,6 +34,10 @@ pub(in crate::study) enum Import {
 const BEFORE_WIRING: &[Format] = &[
     inspect::PROFILE,
     inspect::SCENARIO,
+    super::settings::CONFIG_DB,
+    super::settings::MLNX_QOS,
+    super::settings::WINDOWS_QOS,
+    super::settings::PG_LOOKUP,
     super::ns3_config::FORMAT,
     inspect::NS3_FLOWS,
     inspect::HTSIM_FLOWS,
@@ -57,6 +62,8 @@ pub(in crate::study) struct Given {
     pub path: PathBuf,
     pub file: TextFile,
     pub format: Format,
+    /// Whose settings it holds, if the user said.
+    pub nodes: Option<Selection>,
 }
 
 impl Given {
@@ -68,6 +75,6 @@ impl Given {
             let titles = Vec::from_iter(all().map(|format| format.title));
             return Err(file.error(cause).fix(format!("give one of: {}", titles.join(", "))));
         };
-        Ok(Given { path: path.to_owned(), file, format })
+        Ok(Given { path: path.to_owned(), file, format, nodes: None })
     }
 }

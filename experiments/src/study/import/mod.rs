@@ -4,6 +4,7 @@ mod draft;
 pub(super) mod formats;
 mod hpcc;
 mod ns3_config;
+mod settings;
 mod topology;
 mod writer;
 
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use rdmasim_topologies::import::Role;
 pub use rdmasim_topologies::import::{Note, NoteKind};
 use rdmasim_topologies::text::TextFile;
+pub(super) use settings::names;
 pub use topology::in_words;
 pub use writer::listed;
 
@@ -38,10 +40,12 @@ pub struct Imported {
 }
 
 /// Writes the scenario to `out`, and its cables beside it. It names other files where they lie.
-pub fn import(files: &[PathBuf], out: &Path) -> Result<Imported> {
+/// `choices` say whose settings a file holds, as `FILE=NODES`.
+pub fn import(files: &[PathBuf], choices: &[String], out: &Path) -> Result<Imported> {
     let mut seen = HashSet::new();
     let distinct = files.iter().filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| (*path).clone())));
-    let given = distinct.map(|path| Given::open(path)).collect::<Result<Vec<_>>>()?;
+    let mut given = distinct.map(|path| Given::open(path)).collect::<Result<Vec<_>>>()?;
+    settings::choose(&mut given, choices)?;
     let only_wiring = given.iter().all(|given| matches!(given.format.import, Import::Wiring(_)));
     let mut draft = merge(given)?;
     let cables = topology::lay_out(&mut draft)?;

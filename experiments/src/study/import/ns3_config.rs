@@ -25,7 +25,7 @@ pub(super) const FORMAT: Format = Format {
 fn inspect(path: &Path, _: &TextFile) -> Result<Contents> {
     let folder = super::scratch()?;
     let out = folder.path().join("scenario.toml");
-    let notes = import(&[path.to_owned()], &out)?.notes.into_iter().filter(|note| note.kind != NoteKind::Read);
+    let notes = import(&[path.to_owned()], &[], &out)?.notes.into_iter().filter(|note| note.kind != NoteKind::Read);
     Ok(Contents::of_model(&Model::build(&Source::open(&out)?)?, notes.map(|note| note.to_string()).collect()))
 }
 

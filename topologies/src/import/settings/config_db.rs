@@ -43,6 +43,8 @@ pub struct ConfigDb<'a> {
     tables: BTreeMap<&'static str, BTreeMap<String, Entry<'a>>>,
     pub files: Vec<&'a TextFile>,
     pub unread_tables: BTreeSet<String>,
+    /// Each names both values and their files. The first value is kept.
+    pub contradictions: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,8 +52,7 @@ pub struct Entry<'a> {
     table: &'static str,
     pub key: String,
     file: &'a TextFile,
-    /// Each value that some file gives. They contradict each other only if the field is read.
-    fields: BTreeMap<String, Vec<(String, &'a TextFile)>>,
+    fields: BTreeMap<String, (String, &'a TextFile)>,
 }
 
 pub fn recognises(file: &TextFile) -> bool {
@@ -113,6 +114,7 @@ fn text_of(value: &Value) -> String {
         Value::String(text) => text.trim().to_owned(),
         Value::Array(items) => items.iter().map(text_of).collect::<Vec<_>>().join(","),
         Value::Null => String::new(),
+        Value::Number(number) => number.to_string().trim_end_matches(".0").to_owned(),
         other => other.to_string(),
     }
 }
@@ -142,7 +144,7 @@ impl<'a> ConfigDb<'a> {
                         let cause = format!("the file is over the limit of {MAX_ENTRIES} entries");
                         return Err(file.error(cause).fix("give one file for each switch"));
                     }
-                    let fields = fields.iter().map(|(name, value)| (name.to_lowercase(), vec![(text_of(value), file)]));
+                    let fields = fields.iter().map(|(name, value)| (name.to_lowercase(), (text_of(value), file)));
                     db.add(Entry { table, key: format!("{}{rest}", port.trim()), file, fields: fields.collect() });
                 }
             }
@@ -153,8 +155,13 @@ impl<'a> ConfigDb<'a> {
     fn add(&mut self, mut entry: Entry<'a>) {
         let fields = std::mem::take(&mut entry.fields);
         let held = self.tables.entry(entry.table).or_default().entry(entry.key.to_lowercase()).or_insert(entry);
-        for (name, values) in fields {
-            held.fields.entry(name).or_default().extend(values);
+        for (name, (value, file)) in fields {
+            let matters = held.table != "DEVICE_METADATA" || name == "hwsku";
+            let (kept, first) = held.fields.entry(name.clone()).or_insert((value.clone(), file));
+            if matters && !kept.eq_ignore_ascii_case(&value) {
+                let place = format!("{}|{} {name}", held.table, held.key);
+                self.contradictions.push(format!("{place} is {kept} in {} and {value} in {}", first.name, file.name));
+            }
         }
     }
 
@@ -165,10 +172,19 @@ impl<'a> ConfigDb<'a> {
             entries.into_values().for_each(|entry| self.add(entry));
         }
         self.files.extend(other.files);
+        self.contradictions.extend(other.contradictions);
         self.unread_tables.extend(other.unread_tables);
     }
 
-    pub fn hostname(&self) -> Result<Option<&str>> {
+    /// Without the references to profiles and maps, which may be in a fragment that has yet to be assigned to its switch.
+    pub fn without_references(mut self) -> ConfigDb<'a> {
+        for (table, entries) in &mut self.tables {
+            entries.values_mut().filter(|_| BY_PORT.contains(table)).for_each(|entry| entry.fields.clear());
+        }
+        self
+    }
+
+    pub fn hostname(&self) -> Option<&str> {
         self.field("DEVICE_METADATA", "localhost", "hostname")
     }
 
@@ -184,8 +200,8 @@ impl<'a> ConfigDb<'a> {
         self.tables.get(table)?.get(&key.to_lowercase())
     }
 
-    pub fn field(&self, table: &str, key: &str, field: &str) -> Result<Option<&str>> {
-        self.entry(table, key).map_or(Ok(None), |entry| entry.text(field))
+    pub fn field(&self, table: &str, key: &str, field: &str) -> Option<&str> {
+        self.entry(table, key)?.text(field)
     }
 
     /// The entries such as `Ethernet0|3-4` of one port, by queue or group. Those past 7 carry multicast.
@@ -205,7 +221,7 @@ impl<'a> ConfigDb<'a> {
 
     /// The entry of `table` that a field names, as `name` or as `[TABLE|name]`.
     pub fn follow(&self, from: Option<&Entry<'a>>, field: &str, table: &str) -> Result<Option<&Entry<'a>>> {
-        let Some((from, name)) = from.zip(from.map_or(Ok(None), |from| from.text(field))?) else { return Ok(None) };
+        let Some((from, name)) = from.zip(from.and_then(|from| from.text(field))) else { return Ok(None) };
         let name = name.trim_matches(['[', ']']).rsplit('|').next().unwrap_or_default();
         if name.eq_ignore_ascii_case("null") {
             return Ok(None);
@@ -236,27 +252,20 @@ impl Entry<'_> {
     }
 
     pub fn error(&self, field: &str, what: &str) -> InputError {
-        let file = self.fields.get(field).map_or(self.file, |values| values[0].1);
+        let file = self.fields.get(field).map_or(self.file, |value| value.1);
         let place = format!("{}|{} {field}", self.table, self.key);
         locate(file, &[self.table, &self.key, field], InputError::new(format!("{} {what}", place.trim_end())))
     }
 
     /// `None` if the field is absent or empty.
-    pub fn text(&self, field: &str) -> Result<Option<&str>> {
-        let Some([(value, file), others @ ..]) = self.fields.get(field).map(Vec::as_slice) else { return Ok(None) };
-        if let Some((other, there)) = others.iter().find(|other| !other.0.eq_ignore_ascii_case(value)) {
-            let what = format!("is `{value}` in {}, and `{other}` in {}", file.name, there.name);
-            return Err(self
-                .error(field, &what)
-                .fix("leave one out; files of different switches need different hostnames"));
-        }
-        Ok(Some(value.as_str()).filter(|value| !value.is_empty()))
+    pub fn text(&self, field: &str) -> Option<&str> {
+        self.fields.get(field).map(|value| value.0.as_str()).filter(|value| !value.is_empty())
     }
 
     /// `parse` gets the value in lower case, and `expected` says what it takes.
     pub fn read<T>(&self, field: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
         let invalid = |value| self.error(field, &format!("is `{value}`")).fix(format!("write {expected}"));
-        self.text(field)?.map(|value| parse(&value.to_lowercase()).ok_or_else(|| invalid(value))).transpose()
+        self.text(field).map(|value| parse(&value.to_lowercase()).ok_or_else(|| invalid(value))).transpose()
     }
 
     pub fn number<T>(&self, field: &str, range: std::ops::RangeInclusive<T>) -> Result<Option<T>>
@@ -265,6 +274,11 @@ impl Entry<'_> {
     {
         let expected = format!("a whole number from {} to {}", range.start(), range.end());
         self.read(field, &expected, |text| text.parse().ok().filter(|number| range.contains(number)))
+    }
+
+    /// Whether the field is the first of two words.
+    pub fn flag(&self, field: &str, [on, off]: [&str; 2]) -> Result<Option<bool>> {
+        self.read(field, &format!("{on} or {off}"), |word| (word == on || word == off).then_some(word == on))
     }
 
     pub fn required<T>(&self, field: &str, value: Option<T>) -> Result<T> {

@@ -14,7 +14,6 @@ const MILLISECONDS: std::ops::RangeInclusive<u64> = 1..=3_600_000;
 /// What the files leave unsaid is `None`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Switch {
-    pub hostname: Option<String>,
     /// The `hwsku` and the `platform`.
     pub hardware: Vec<String>,
     /// The pool of the lossless priority groups.
@@ -127,16 +126,16 @@ impl Switch {
     pub fn of(db: &ConfigDb) -> Result<Switch> {
         let mut reader = Reader { db, left_out: BTreeSet::new(), lossless_pool: None };
         let ports = port_names(db)?.into_iter().map(|name| reader.port(name)).collect::<Result<_>>()?;
-        let mut switch = Switch { hostname: db.hostname()?.map(str::to_owned), ports, ..Switch::default() };
+        let mut switch = Switch { ports, ..Switch::default() };
         for field in ["hwsku", "platform"] {
-            switch.hardware.extend(db.field("DEVICE_METADATA", "localhost", field)?.map(str::to_owned));
+            switch.hardware.extend(db.field("DEVICE_METADATA", "localhost", field).map(str::to_owned));
         }
         if let Some(pool) = reader.lossless_pool.or(db.entry("BUFFER_POOL", "ingress_lossless_pool")) {
             let (size, shared_headroom) = (pool.number("size", BYTES)?, pool.number("xoff", BYTES)?.unwrap_or(0));
             switch.pool = Some(Pool { size, shared_headroom });
         }
         for pool in db.entries("BUFFER_POOL") {
-            if pool.text("type")?.is_some_and(|side| side.eq_ignore_ascii_case("egress")) {
+            if pool.text("type").is_some_and(|side| side.eq_ignore_ascii_case("egress")) {
                 switch.egress_pool = switch.egress_pool.max(pool.number("size", BYTES)?);
             }
         }
@@ -182,9 +181,9 @@ impl<'a> Reader<'a> {
             port.length = port.length.or(length.filter(|length| *length > 0));
         }
         if let Some(entry) = db.entry("DEVICE_NEIGHBOR", &port.name) {
-            let name = entry.required("name", entry.text("name")?)?;
-            let role = db.field("DEVICE_NEIGHBOR_METADATA", name, "type")?.map(str::to_owned);
-            port.neighbor = Some(Neighbor { name: name.into(), port: entry.text("port")?.map(str::to_owned), role });
+            let name = entry.required("name", entry.text("name"))?;
+            let role = db.field("DEVICE_NEIGHBOR_METADATA", name, "type").map(str::to_owned);
+            port.neighbor = Some(Neighbor { name: name.into(), port: entry.text("port").map(str::to_owned), role });
         }
         self.classes(&mut port)?;
         self.buffers(&mut port)?;
@@ -206,10 +205,10 @@ impl<'a> Reader<'a> {
         // With no `admin_status` a port is down, unless this is a fragment that gives none at all.
         let states_status =
             || self.db.entries("PORT").any(|port| port.field_names().any(|name| name == "admin_status"));
-        port.is_down = entry.text("admin_status")?.map_or_else(states_status, |is| !is.eq_ignore_ascii_case("up"));
-        port.alias = entry.text("alias")?.map(str::to_owned);
+        port.is_down = entry.flag("admin_status", ["down", "up"])?.unwrap_or_else(states_status);
+        port.alias = entry.text("alias").map(str::to_owned);
         port.rate = entry.number("speed", 1..=3_200_000_u64)?.map(|megabits| megabits * 1_000_000);
-        port.lanes = entry.text("lanes")?.map(|lanes| lanes.split(',').count() as u64);
+        port.lanes = entry.text("lanes").map(|lanes| lanes.split(',').count() as u64);
         port.mtu = entry.number("mtu", 352..=16_384)?;
         let fec = entry.read("fec", "rs, fc, none or auto", |mode| match mode {
             "rs" => Some(Some(Fec::ReedSolomon)),
@@ -219,7 +218,7 @@ impl<'a> Reader<'a> {
             _ => None,
         });
         port.fec = fec?.flatten();
-        if entry.text("pfc_asym")?.is_some_and(|state| state.eq_ignore_ascii_case("on")) {
+        if entry.flag("pfc_asym", ["on", "off"])? == Some(true) {
             self.left_out.insert("asymmetric PFC".into());
         }
         Ok(())
@@ -297,15 +296,19 @@ impl<'a> Reader<'a> {
             let is_strict = |kind: &str| ["strict", "dwrr", "wrr"].contains(&kind).then_some(kind == "strict");
             queue.is_strict = scheduler.read("type", "STRICT, DWRR or WRR", is_strict)?.unwrap_or(false);
             queue.weight = scheduler.number("weight", 0..=u8::MAX)?;
-            if scheduler.text("pir")?.or(scheduler.text("cir")?).is_some() {
+            if scheduler.text("pir").or(scheduler.text("cir")).is_some() {
                 self.left_out.insert(format!("the rate limit of {}", scheduler.key));
             }
         }
         let Some(wred) = self.db.follow(entry, "wred_profile", "WRED_PROFILE")? else { return Ok(queue) };
         // With no policer, every packet is green.
-        let is_on = wred.text("wred_green_enable")?.is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
-        let mode = wred.text("ecn")?.unwrap_or_default().to_lowercase();
-        if is_on && (mode == "ecn_all" || mode.contains("green")) {
+        let is_on = wred.flag("wred_green_enable", ["true", "false"])? == Some(true);
+        let marks_green = |mode: &str| {
+            let colors = Vec::from_iter(mode.strip_prefix("ecn_")?.split('_'));
+            let is_known = colors.iter().all(|color| ["all", "none", "green", "yellow", "red"].contains(color));
+            is_known.then(|| colors.contains(&"all") || colors.contains(&"green"))
+        };
+        if wred.read("ecn", "a mode such as ecn_all or ecn_none", marks_green)? == Some(true) && is_on {
             let bytes = |field| wred.required(field, wred.number(field, BYTES)?);
             let (min, max) = (bytes("green_min_threshold")?, bytes("green_max_threshold")?);
             if min > max {

@@ -47,12 +47,13 @@ fn fragments_merge_and_a_contradiction_names_both() {
         let (whole, fragment) = (file(CONFIG_DB), TextFile::built_in("g", fragment));
         let mut db = config_db::read(&whole)?.remove(0);
         db.merge(config_db::read(&fragment)?.remove(0));
-        Switch::of(&db)
+        Switch::of(&db).map(|switch| (switch, db.contradictions))
     };
-    let added = merged(r#"{"PFC_WD": {"Ethernet8": {"detection_time": "300"}}}"#).unwrap();
+    let added = merged(r#"{"PFC_WD": {"Ethernet8": {"detection_time": "300"}}}"#).unwrap().0;
     assert_eq!(added.ports[2].watchdog.clone().flatten().unwrap().detect, 300);
-    let error = merged(r#"{"PORT": {"Ethernet4": {"speed": "100000"}}}"#).unwrap_err().to_string();
-    assert!(error.starts_with("f:5: PORT|Ethernet4 speed is `40000` in f, and `100000` in g"), "{error}");
+    let (kept, notes) = merged(r#"{"PORT": {"Ethernet4": {"speed": "100000"}}}"#).unwrap();
+    assert_eq!(kept.ports[1].rate, Some(40_000_000_000));
+    assert_eq!(notes, ["PORT|Ethernet4 speed is 40000 in f and 100000 in g"]);
     let error = merged(r#"{"BUFFER_PG": {"Ethernet0|6": {"profile": "absent"}}}"#).unwrap_err().to_string();
     assert!(error.contains("names `absent`"), "{error}");
 }
