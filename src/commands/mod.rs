@@ -35,6 +35,7 @@ mod headroom;
 mod import;
 mod inspect;
 mod latency;
+mod markdown;
 mod perftest;
 mod plan;
 mod run;
@@ -71,6 +72,7 @@ commands! {
     Latency in latency,
     Calibrate in calibrate,
     Validate in validate,
+    Markdown in markdown,
     Inspect in inspect,
     Import in import,
     Export in export,

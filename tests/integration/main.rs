@@ -18,6 +18,7 @@ mod hosts;
 mod idle;
 mod importing;
 mod infiniband;
+mod markdown;
 mod perftest;
 mod pfc;
 mod plan;

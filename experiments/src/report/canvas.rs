@@ -24,13 +24,25 @@ const WRITES: &str = "drawing to a string cannot fail";
 #[derive(Serialize)]
 pub struct Svg(pub(super) String);
 
+pub(super) fn is_barred_from_xml(letter: char) -> bool {
+    matches!(letter, '\0'..' ' | '\u{fffe}' | '\u{ffff}') && !matches!(letter, '\t' | '\n' | '\r')
+}
+
 impl Svg {
+    /// A canvas's markup, read back from a page.
+    pub(super) fn saved(markup: &str) -> Option<Svg> {
+        const TALLEST: f64 = 20_000.0;
+        Some(Svg(format!("{markup}\n"))).filter(|svg| svg.height().is_some_and(|high| (0.0..=TALLEST).contains(&high)))
+    }
+
+    fn height(&self) -> Option<f64> {
+        Some(self.0.split("height=\"").nth(1)?.split('"').next()?.parse::<f64>().ok()? / OVERSAMPLING)
+    }
+
     /// With a margin and paper of its own, so that it also reads on a dark page.
     pub(super) fn standalone(&self, title: &str) -> String {
         const MARGIN: f64 = 12.0;
-        let height = self.0.split("height=\"").nth(1).and_then(|rest| rest.split('"').next()?.parse::<f64>().ok());
-        let [width, height] =
-            [WIDTH, height.expect("plotters gives a height") / OVERSAMPLING].map(|side| side + 2.0 * MARGIN);
+        let [width, height] = [WIDTH, self.height().expect("plotters gives a height")].map(|side| side + 2.0 * MARGIN);
         let title = title.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
@@ -39,6 +51,7 @@ impl Svg {
             1.0 / OVERSAMPLING,
             self.0
         )
+        .replace(is_barred_from_xml, " ")
     }
 }
 

@@ -3,7 +3,7 @@
 use minijinja::value::Serde;
 use serde::Serialize;
 
-use super::canvas::Svg;
+use super::canvas::{Svg, is_barred_from_xml};
 use crate::finding::Finding;
 
 #[derive(Serialize)]
@@ -84,6 +84,7 @@ impl Page {
         minijinja::Environment::new()
             .render_named_str("page.html", include_str!("page.html"), context)
             .expect("the template fits every page")
+            .replace(is_barred_from_xml, " ")
     }
 }
 

@@ -1,0 +1,89 @@
+//! A saved report as Markdown, with a PNG and an SVG file for each figure. It is read from the page, so nothing runs again.
+
+mod convert;
+mod escape;
+mod picture;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::output::{Batch, claim_folder, folder_of, not_an_earlier_result};
+use crate::text::TextFile;
+use crate::{InputError, Result};
+
+/// In the order in which a folder is searched.
+const PAGES: [&str; 2] = ["report.html", "study.html"];
+const MARKDOWN: &str = "report.md";
+/// The last line, by which an earlier export is known.
+const SIGNATURE: &str = "<!-- Written by rdmasim markdown -->";
+
+#[derive(Serialize)]
+pub struct Exported {
+    pub report: PathBuf,
+    pub markdown: PathBuf,
+    pub figures: Vec<FigureFiles>,
+}
+
+#[derive(Serialize)]
+pub struct FigureFiles {
+    pub png: PathBuf,
+    pub svg: PathBuf,
+}
+
+fn figure_names(index: usize) -> [String; 2] {
+    ["png", "svg"].map(|ending| format!("figure-{}.{ending}", index + 1))
+}
+
+/// `saved` is a page or a result folder. Without `out`, the files go into `markdown/` beside the page.
+pub fn export_markdown(saved: &Path, out: Option<&Path>) -> Result<Exported> {
+    let report = find_page(saved)?;
+    let page = TextFile::read(&report)?;
+    let document = convert::read(&page)?;
+    let pictures: Vec<_> = document.figures.par_iter().map(|svg| picture::png(svg)).collect();
+
+    let folder = out.map_or_else(|| folder_of(&report).join("markdown"), Path::to_owned);
+    let markdown = folder.join(MARKDOWN);
+    let earlier = fs::read_to_string(&markdown).unwrap_or_default();
+    if markdown.exists() && !earlier.trim_end().ends_with(SIGNATURE) {
+        return Err(not_an_earlier_result(&folder, MARKDOWN));
+    }
+    let names: Vec<String> = (0..pictures.len()).flat_map(figure_names).collect();
+    let names: Vec<&str> = [MARKDOWN].into_iter().chain(names.iter().map(String::as_str)).collect();
+    claim_folder(Some(&folder), MARKDOWN, &names)?;
+
+    let mut batch = Batch::sparing([report.as_path()]);
+    let mut figures = Vec::new();
+    for (index, (drawing, picture)) in document.figures.iter().zip(pictures).enumerate() {
+        let picture = picture.ok_or_else(|| page.error(format!("figure {} cannot be drawn", index + 1)).fix(AGAIN))?;
+        let [png, svg] = figure_names(index).map(|name| folder.join(name));
+        batch.add(png.clone(), |out| out.write_all(&picture))?;
+        batch.add_text(svg.clone(), drawing)?;
+        figures.push(FigureFiles { png, svg });
+    }
+    batch.add_text(markdown.clone(), &format!("{}\n\n{SIGNATURE}\n", document.blocks.join("\n\n")))?;
+    batch.commit()?;
+
+    // Figures left from a longer report would pass for this one's.
+    let stale = (figures.len()..).map(figure_names).take_while(|[png, _]| earlier.contains(&format!("]({png})")));
+    for path in stale.flatten().map(|name| folder.join(name)).filter(|path| path.exists()) {
+        fs::remove_file(&path)
+            .map_err(|error| InputError::new(format!("cannot remove {}: {error}", path.display())))?;
+    }
+    Ok(Exported { report, markdown, figures })
+}
+
+const AGAIN: &str = "run the command that made the report again, and leave its page unedited";
+
+fn find_page(saved: &Path) -> Result<PathBuf> {
+    if !saved.is_dir() {
+        return Ok(saved.to_owned());
+    }
+    PAGES.iter().map(|name| saved.join(name)).find(|page| page.exists()).ok_or_else(|| {
+        InputError::new(format!("this folder has no {}", PAGES.join(" or ")))
+            .fix("name a result folder, or the report itself")
+            .within(saved.display())
+    })
+}
