@@ -25,7 +25,7 @@ pub fn expect(source: &Source, design: &Design) -> Option<Expected> {
         return None;
     }
     let wiring = &design.fabric.wiring;
-    let hosts = [0, wiring.host_count() as u32 - 1].map(|host| wiring.name(host));
+    let hosts = [0, wiring.host_count() - 1].map(|host| wiring.name(host));
     let bench = Bench::new(source, hosts.map(Some)).ok()?.idle();
     let measure = |quantity| {
         let test = Test { operation: Operation::Write, quantity };

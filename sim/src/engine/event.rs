@@ -27,9 +27,11 @@ pub(crate) enum Cause {
     Signal = 0x1f,
     PauseRefresh = 0x20,
     ProgramTimer = 0x21,
+    /// On TCP, the retransmission timer.
     AckTimer = 0x22,
+    /// On TCP, the delayed ACK.
     CnpTimer = 0x23,
-    /// A message was posted to a queue pair that has failed.
+    /// A message was posted to a queue pair that has failed. On kernel TCP, the stack has handled a segment.
     Flush = 0x24,
     /// Something has crossed between a program and its NIC.
     Errand = 0x25,

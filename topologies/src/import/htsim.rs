@@ -79,7 +79,8 @@ fn parse(file: &TextFile) -> Result<Cabling> {
         match entry(line) {
             Some((key, word)) if key == "tier" => tier = Some(line.parse(word, "tier")?),
             Some((key, word)) if USED.contains(&&*key) => {
-                if entries.1.insert((tier, key), (word, line)).is_some() {
+                let earlier = entries.1.insert((tier, key), (word, line));
+                if earlier.is_some() {
                     return Err(line.error("this is given twice").fix("keep one"));
                 }
             }

@@ -99,7 +99,7 @@ impl Columns {
                     ["role" | "kind" | "type"] | ["device" | "node" | "termination", "role" | "kind" | "type"],
                     Some(side),
                 ) => &mut columns.sides[side].kind,
-                (["role"], None) if let Some(side) = latest => &mut columns.sides[side as usize].kind,
+                (["role"], None) if let Some(side) = latest => &mut columns.sides[side].kind,
                 (
                     [.., "port" | "interface" | "intf" | "if" | "nic"]
                     | ["port" | "interface", "name" | "id" | "number"],
