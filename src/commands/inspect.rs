@@ -24,9 +24,11 @@ pub fn execute(args: Args) -> Result<Status> {
     let (name, contents) = (args.file.display(), &found.contents);
     contents.warnings.iter().for_each(|warning| args.printing.note(format_args!("{name}: {warning}")));
     args.printing.answer(&found.document(), || {
-        let facts: Vec<Vec<String>> = in_words(&contents.facts).map(Vec::from).collect();
+        let mut facts = contents.facts.clone();
+        let rows = facts.shift_remove("rows").map_or(String::new(), |rows| listed(&rows));
+        let facts: Vec<Vec<String>> = in_words(&facts).map(Vec::from).collect();
         format!(
-            "{name} is {}.\n{}{}",
+            "{name} is {}.\n{}{rows}{}",
             found.title,
             columns(&facts, 2),
             String::from_iter(contents.tables.iter().map(table))
@@ -38,6 +40,14 @@ pub fn execute(args: Args) -> Result<Status> {
 fn in_words(facts: &Map<String, Value>) -> impl Iterator<Item = [String; 2]> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), |text| text.escape_debug().to_string());
     facts.iter().map(move |(key, value)| [key.replace('_', " "), text(value)])
+}
+
+/// Objects with the same keys, as a table.
+fn listed(rows: &Value) -> String {
+    let rows = Vec::from_iter(rows.as_array().into_iter().flatten().filter_map(Value::as_object));
+    let part = |row, side: usize| Vec::from_iter(in_words(row).map(|cell| cell[side].clone()));
+    let lines = rows.first().map(|row| part(row, 0)).into_iter().chain(rows.iter().map(|row| part(row, 1)));
+    format!("\n{}", columns(&Vec::from_iter(lines), 0))
 }
 
 fn table(table: &Table) -> String {

@@ -31,6 +31,7 @@ mod support;
 mod sweep;
 mod switch;
 mod traffic;
+mod traffic_files;
 mod transports;
 mod uncertainty;
 mod validate;

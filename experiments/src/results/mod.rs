@@ -51,7 +51,8 @@ pub struct Run {
 }
 
 impl Run {
-    pub(crate) fn new(design: Design, world: World, observations: Observations) -> Run {
+    pub(crate) fn new(mut design: Design, world: World, observations: Observations) -> Run {
+        design.workload.take_starts(&observations.records, observations.end);
         let flows = flows::results(&design, &world, &observations);
         let mut run = Run { flows, design, world, observations, connections: Vec::new(), accounts: Vec::new() };
         run.put_items_for_connections();

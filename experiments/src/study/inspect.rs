@@ -1,13 +1,12 @@
 //! Tells what a file is, by its content, and what it holds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use rdmasim_sim::units::Span;
+use rdmasim_topologies::Wiring;
 use rdmasim_topologies::import::WiringFormat;
 use rdmasim_topologies::quantity::RATE;
 use rdmasim_topologies::text::TextFile;
-use rdmasim_topologies::{MAX_HOSTS, Wiring};
 use serde_json::{Map, Value, json};
 
 use super::Model;
@@ -16,8 +15,6 @@ use crate::Result;
 use crate::catalog::Part;
 use crate::perftest::output::{self, Table};
 use crate::scenario::Source;
-use crate::workload::MAX_FLOWS;
-use crate::workload::files::{FlowFormat, FlowReader, SizeDistribution};
 
 pub struct Inspection {
     pub format: &'static str,
@@ -34,8 +31,6 @@ pub struct Contents {
     pub warnings: Vec<String>,
 }
 
-const AS_TRAFFIC: Import = Import::Refused("name it in a [[traffic]] table, with pattern = \"file\" and its `path`");
-
 pub(super) const PROFILE: Format = Format {
     name: "device-profile",
     title: "a device profile",
@@ -50,34 +45,12 @@ pub(super) const SCENARIO: Format = Format {
     inspect: scenario,
     import: Import::Refused("run it as it is"),
 };
-pub(super) const NS3_FLOWS: Format = Format {
-    name: "ns3-flows",
-    title: "an HPCC ns-3 flow file",
-    recognises: is_ns3_flows,
-    inspect: flows,
-    import: AS_TRAFFIC,
-};
-pub(super) const HTSIM_FLOWS: Format = Format {
-    name: "htsim-flows",
-    title: "an htsim connection matrix",
-    recognises: |file| FlowFormat::of(file) == FlowFormat::Htsim,
-    ..NS3_FLOWS
-};
-pub(super) const CSV_FLOWS: Format =
-    Format { name: "csv-flows", title: "a table of flows", recognises: is_flow_table, ..NS3_FLOWS };
 pub(super) const PERFTEST: Format = Format {
     name: "perftest",
     title: "perftest output",
     recognises: output::recognises,
     inspect: perftest,
     import: Import::Refused("import the other files, and then give this one to `rdmasim calibrate`"),
-};
-pub(super) const SIZES: Format = Format {
-    name: "size-distribution",
-    title: "a distribution of flow sizes",
-    recognises: is_distribution,
-    inspect: distribution,
-    import: Import::Refused("name it as `sizes` in a [[traffic]] table with pattern = \"poisson\""),
 };
 
 pub fn inspect(path: &Path) -> Result<Inspection> {
@@ -128,14 +101,6 @@ fn has_line(file: &TextFile, starts: &[&str]) -> bool {
     })
 }
 
-/// How many numbers each of the first lines has, or 0 for a line with anything else.
-fn shape(file: &TextFile) -> impl Iterator<Item = usize> {
-    file.records().take(8).map(|line| {
-        let words = line.text.split([' ', '\t', ',', ';', '"', '%']).filter(|word| !word.is_empty());
-        if words.clone().all(|word| word.parse::<f64>().is_ok()) { words.count() } else { 0 }
-    })
-}
-
 fn is_profile(file: &TextFile) -> bool {
     let kind = |table: toml::Table| table.get("kind").is_some_and(toml::Value::is_str);
     has_line(file, &["kind="]) && !is_scenario(file) && file.text.parse().map_or(true, kind)
@@ -170,36 +135,6 @@ pub(super) fn wiring(_: &Path, file: &TextFile) -> Result<Contents> {
     Ok(if rates.is_empty() { contents } else { contents.with("links_by_rate", rates) })
 }
 
-fn is_ns3_flows(file: &TextFile) -> bool {
-    shape(file).take(2).eq([1, 6])
-}
-
-/// Whatever is wrong with such a table is then on one of its rows, and the reader names that.
-fn is_flow_table(file: &TextFile) -> bool {
-    let names = |line: &str, names: &[&str]| names.iter().any(|name| line.contains(name));
-    file.lines().take(50).map(|line| line.text.to_lowercase()).any(|line| {
-        line.contains([',', ';', '\t', '|'])
-            && names(&line, &["src", "source", "from", "sender"])
-            && names(&line, &["bytes", "size"])
-    })
-}
-
-/// With no fabric to check against, any name or number in the file is taken to be a host.
-fn flows(_: &Path, file: &TextFile) -> Result<Contents> {
-    let numbers = file.text.split(|c: char| !c.is_ascii_digit()).filter_map(|word| word.parse::<u64>().ok());
-    let highest = numbers.filter(|number| *number <= MAX_HOSTS).max().unwrap_or(0);
-    let cells = file.text.split([',', ';', '\t', '|', '"', '\n']).map(str::trim);
-    let mut names: BTreeSet<String> = (0..=highest).map(|number| number.to_string()).collect();
-    if FlowFormat::of(file) == FlowFormat::Csv {
-        names.extend(cells.filter(|cell| cell.parse::<f64>().is_err()).map(str::to_lowercase));
-    }
-    let wiring = Wiring::new(names, [])?;
-    let demands = FlowFormat::of(file).read(file, FlowReader::new(&wiring, Span::ZERO, Span::ZERO, MAX_FLOWS))?;
-    let hosts: BTreeSet<u32> = demands.iter().flat_map(|demand| [demand.source, demand.destination]).collect();
-    let bytes = demands.iter().filter_map(|demand| demand.bytes).fold(0, u64::saturating_add);
-    Ok(Contents::default().with("flows", demands.len()).with("hosts", hosts.len()).with("bytes", bytes))
-}
-
 fn perftest(_: &Path, file: &TextFile) -> Result<Contents> {
     let tables = output::read(file)?;
     Ok(Contents {
@@ -207,18 +142,6 @@ fn perftest(_: &Path, file: &TextFile) -> Result<Contents> {
         tables,
         ..Contents::default()
     })
-}
-
-fn is_distribution(file: &TextFile) -> bool {
-    let rows: Vec<usize> = shape(file).skip_while(|numbers| *numbers == 0).collect();
-    rows.len() > 1 && rows.iter().all(|numbers| (2..=4).contains(numbers))
-}
-
-fn distribution(_: &Path, file: &TextFile) -> Result<Contents> {
-    let sizes = SizeDistribution::read(file)?;
-    let contents =
-        Contents::default().with("mean_bytes", sizes.mean().round() as u64).with("median_bytes", sizes.at(0.5));
-    Ok(contents.with("p99_bytes", sizes.at(0.99)))
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ mod flow_program;
 mod generated;
 mod offered;
 mod patterns;
+mod triggers;
 
 pub use connections::{Class, Connection, Connector, Deployment};
 pub use generated::{Generated, Item, RecordKeys, Site};
@@ -14,6 +15,7 @@ pub use generated::{Generated, Item, RecordKeys, Site};
 use std::sync::Arc;
 
 use rdmasim_sim::lone::Transfer;
+use rdmasim_sim::nic::Record;
 use rdmasim_sim::random::mix;
 use rdmasim_sim::setup::World;
 use rdmasim_sim::transport::{MAX_MESSAGE, Operation};
@@ -27,6 +29,7 @@ use crate::{AtKey, InputError, Result};
 use flow_program::FlowProgram;
 use offered::Offered;
 use patterns::{Installer, Maker};
+use triggers::{Ties, WORD_BYTES};
 
 pub const MAX_FLOWS: usize = 10_000_000;
 const MAX_TRAFFIC_TABLES: usize = 4096;
@@ -83,6 +86,8 @@ pub struct Workload {
     pub flows: Vec<Flow>,
     /// What the patterns saw to be wrong.
     pub findings: Vec<Finding>,
+    /// The flows that a trigger starts, in rising order.
+    triggered: Vec<usize>,
 }
 
 /// What a pattern may consult.
@@ -98,6 +103,9 @@ struct Context<'a> {
     /// How many more flows the limit allows.
     room: usize,
     offered: Offered,
+    /// For each flow that the pattern lists, or empty if none waits for another.
+    ties: Vec<Ties>,
+    findings: Vec<Finding>,
 }
 
 impl Context<'_> {
@@ -144,20 +152,22 @@ impl Workload {
             let (fabric, world) = (connector.fabric, connector.world);
             let (may_stream, room) =
                 (ends_the_run || duration.is_some(), MAX_FLOWS.saturating_sub(workload.flows.len()));
+            let (offered, ties, findings) = Default::default();
             let mut context =
-                Context { fabric, world, inputs, duration, may_stream, seed, room, offered: Offered::default() };
+                Context { fabric, world, inputs, duration, may_stream, seed, room, offered, ties, findings };
             let added = patterns::maker(keys).and_then(|maker| match maker {
                 Maker::Listed(list) => {
                     let demands = list(keys, &mut context)?;
                     if demands.len() > room {
                         return Err(too_many_flows(demands.len() as f64));
                     }
-                    workload.add(name.clone(), keys, demands, may_stream, connector)
+                    workload.add(name.clone(), keys, demands, &context, connector)
                 }
                 Maker::Generated(install) => workload.install(name.clone(), keys, install, &mut context, connector),
             });
             added.at(format_args!("traffic.{index}"))?;
-            workload.findings.extend(context.overload(&name).filter(|_| keys.enabled().0));
+            let findings = context.overload(&name).into_iter().chain(context.findings);
+            workload.findings.extend(findings.filter(|_| keys.enabled().0));
         }
         Ok(workload)
     }
@@ -195,7 +205,7 @@ impl Workload {
         name: String,
         keys: &mut Traffic,
         demands: Vec<Demand>,
-        may_stream: bool,
+        Context { may_stream, ties, .. }: &Context,
         connector: &mut Connector,
     ) -> Result<()> {
         let operation = match keys.operation.get_or_insert(OperationKind::Write) {
@@ -215,6 +225,11 @@ impl Workload {
                 .fix("lower `depth` or `message`")
                 .key("depth"));
         }
+        if operation == Operation::Read && !ties.is_empty() {
+            return Err(InputError::new("a trigger starts a flow at its sender, and a read starts at its receiver")
+                .fix("use `write` or `send`")
+                .key("operation"));
+        }
         if !keys.enabled().0 {
             return Ok(());
         }
@@ -229,27 +244,54 @@ impl Workload {
         let plan = TrafficPlan { name, transport, operation, message, depth, generated: None };
         let issuer_of = |demand: &Demand| if operation == Operation::Read { demand.destination } else { demand.source };
         self.flows.reserve_exact(demands.len());
-        for demand in demands {
+        for (nth, demand) in demands.into_iter().enumerate() {
             let issuer = issuer_of(&demand);
             let class = Class::of(keys, traffic, transport, issuer, demand.priority, connector)?;
             let connection = connector.connect(
                 [issuer, demand.source ^ demand.destination ^ issuer],
                 class,
                 demand.udp_port,
-                [true, false],
+                [true, ties.get(nth).is_some_and(|ties| ties.when_received.is_some())],
             )?;
             self.flows.push(Flow { demand, connection, traffic, transport, kind: 0 });
         }
-        let mut order: Vec<usize> = (first..self.flows.len()).collect();
-        order.sort_by_key(|&id| (issuer_of(&self.flows[id].demand), self.flows[id].demand.start));
-        for ids in
-            order.chunk_by(|&one, &other| issuer_of(&self.flows[one].demand) == issuer_of(&self.flows[other].demand))
-        {
-            let program = FlowProgram::new(&plan, ids.iter().map(|&id| (id as u32, &self.flows[id])));
-            connector.install(issuer_of(&self.flows[ids[0]].demand), Box::new(program));
+        let flows = &self.flows[first..];
+        let mut order = Vec::from_iter(0..flows.len());
+        order.sort_by_key(|&nth| (issuer_of(&flows[nth].demand), flows[nth].demand.start));
+        let by_host =
+            || order.chunk_by(|&one, &other| issuer_of(&flows[one].demand) == issuer_of(&flows[other].demand));
+        let mut places = vec![0; flows.len()];
+        by_host().flat_map(|own| own.iter().enumerate()).for_each(|(place, nth)| places[*nth] = place);
+        let class_at = |host, connector: &mut Connector| Class::of(keys, traffic, transport, host, None, connector);
+        let (mut relays, words) = triggers::relays(flows, ties, &places, connector, class_at)?;
+        for own in by_host() {
+            let (host, numbered) =
+                (issuer_of(&flows[own[0]].demand), own.iter().map(|&nth| ((first + nth) as u32, &flows[nth])));
+            let (ties, relay) = (own.iter().filter_map(|nth| ties.get(*nth).copied()), relays.remove(&host));
+            connector.install(host, Box::new(FlowProgram::new(&plan, numbered, ties, relay.unwrap_or_default())));
+        }
+        for (host, relay) in relays {
+            connector.install(host, Box::new(FlowProgram::new(&plan, [].into_iter(), [].into_iter(), relay)));
+        }
+        self.triggered.extend((first..).zip(ties).filter(|flow| flow.1.waits_for.is_some()).map(|flow| flow.0));
+        if words > 0 {
+            let message = format!(
+                "Traffic {} has triggers that start flows on other hosts, which {words} message(s) of {WORD_BYTES} B tell. \
+                 Those flows start a trip through the fabric later than in htsim.",
+                plan.name
+            );
+            self.findings.push(Finding::info("trigger-crosses-hosts", message));
         }
         self.traffic.push(plan);
         Ok(())
+    }
+
+    /// Gives each triggered flow the time at which it started, or `end` if it never did.
+    pub(crate) fn take_starts(&mut self, records: &[Record], end: Time) {
+        self.triggered.iter().for_each(|id| self.flows[*id].demand.start = end);
+        for record in records.iter().filter(|record| self.triggered.binary_search(&(record.key as usize)).is_ok()) {
+            self.flows[record.key as usize].demand.start = record.start;
+        }
     }
 
     /// A time that the run will surely reach, unless it is cut short: the last start, or what the busiest host takes.

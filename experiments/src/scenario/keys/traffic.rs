@@ -54,10 +54,17 @@ section! {
         burst: Whole<1, 1_000_000>,
         /// For `poisson`, `storage` and `rpc`: when arrivals stop. Default: `duration`.
         until: Duration,
-        /// For `file`: a CSV, an htsim matrix or an HPCC ns-3 flow file.
+        /// For `file`: a CSV of flows, of a traffic matrix or of port counters, an htsim matrix or an HPCC ns-3 flow file.
+        /// One that gives rates takes `size` (default: 128 KiB) or `sizes`, `burst` and `until`, as `poisson` does.
         path: Text,
         /// For `file`: the time in the file that counts as zero. Default: 2 s for an HPCC flow file, else 0.
         origin: Duration,
+        /// For `file`: multiplies every size or rate in it. Default: 1.
+        scale: Number<1_000_000>,
+        /// For a file of port counters: which of each port's rates over time is its load. Default: 95%.
+        percentile: Share,
+        /// For a collective: a file of nccl-tests output, shown beside the result. It gives the default `sizes` and `ranks`.
+        measured: Text,
         /// For a collective: `ring`, the default; `tree` for all-reduce and broadcast; `halving-doubling` for all-reduce,
         /// all-gather and reduce-scatter. All-to-all is `direct`.
         algorithm: CollectiveAlgorithm,

@@ -6,6 +6,7 @@ use rdmasim_topologies::import::{WIRING_FORMATS, WiringFormat};
 use rdmasim_topologies::text::TextFile;
 
 use super::draft::Draft;
+use super::traffic;
 use crate::Result;
 use crate::scenario::Selection;
 use crate::study::inspect::{self, Contents};
@@ -39,12 +40,15 @@ const BEFORE_WIRING: &[Format] = &[
     super::settings::WINDOWS_QOS,
     super::settings::PG_LOOKUP,
     super::ns3_config::FORMAT,
-    inspect::NS3_FLOWS,
-    inspect::HTSIM_FLOWS,
     inspect::PERFTEST,
-    inspect::CSV_FLOWS,
+    traffic::NCCL_TESTS,
+    traffic::NS3_FLOWS,
+    traffic::HTSIM_FLOWS,
+    traffic::COUNTERS,
+    traffic::MATRIX,
+    traffic::CSV_FLOWS,
 ];
-const AFTER_WIRING: &[Format] = &[inspect::SIZES];
+const AFTER_WIRING: &[Format] = &[traffic::SIZES];
 
 pub(super) fn all() -> impl Iterator<Item = Format> {
     let wiring = WIRING_FORMATS.iter().map(|format| Format {

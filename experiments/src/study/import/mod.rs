@@ -6,6 +6,7 @@ mod hpcc;
 mod ns3_config;
 mod settings;
 mod topology;
+mod traffic;
 mod writer;
 
 use std::collections::{HashMap, HashSet};

@@ -25,6 +25,16 @@ struct Row {
     busbw_gbytes_per_s: Option<f64>,
     step_time_us: Option<f64>,
     extrapolated: bool,
+    #[serde(flatten)]
+    measured: Option<Measured>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+struct Measured {
+    measured_time_us: f64,
+    measured_busbw_gbytes_per_s: f64,
+    /// The simulated time over the measured, less one.
+    time_error: Option<f64>,
 }
 
 impl Job {
@@ -37,6 +47,11 @@ impl Job {
             busbw_gbytes_per_s: algbw.map(|algbw| algbw * self.kind.bus_factor(self.ranks())),
             step_time_us: time_us.map(|time| time + self.script.compute.micros()),
             extrapolated,
+            measured: self.sizes.measured.get(&bytes).map(|&measured| Measured {
+                measured_time_us: measured,
+                measured_busbw_gbytes_per_s: bytes as f64 / measured / 1e3 * self.kind.bus_factor(self.ranks()),
+                time_error: time_us.map(|time| time / measured - 1.0),
+            }),
         }
     }
 
@@ -132,16 +147,44 @@ fn failure(portion: &Portion) -> Option<String> {
     Some(format!("`{}` failed at {time}, on all its ranks: the connection from {from} to {to} {cause}.", portion.name))
 }
 
+/// How far the job is from its capture, over the sizes that both have.
+fn agreement(name: &str, rows: &[Row]) -> Option<String> {
+    let mut errors = Vec::from_iter(rows.iter().filter_map(|row| Some((row.measured?.time_error? * 100.0, row.bytes))));
+    errors.sort_by(|one, other| one.0.abs().total_cmp(&other.0.abs()));
+    let &(worst, bytes) = errors.last()?;
+    Some(format!(
+        "Against nccl-tests, the time of `{name}` is off by {:.1}% at the median of {}, and at worst by {worst:+.1}%, at {}.",
+        errors[errors.len() / 2].0.abs(),
+        counted(errors.len() as u64, "size"),
+        SIZE.round(bytes as f64)
+    ))
+}
+
 fn table(name: &str, rows: &[Row]) -> OwnTable {
+    let is_measured = rows.iter().any(|row| row.measured.is_some());
+    let beside = |row: &Row| match row.measured {
+        Some(it) => [
+            format!("{:.2}", it.measured_time_us),
+            format!("{:.2}", it.measured_busbw_gbytes_per_s),
+            it.time_error.map_or("-".into(), |error| format!("{:+.1}%", error * 100.0)),
+        ],
+        None => ["-"; 3].map(String::from),
+    };
+    let mut header = vec!["traffic", "basis", "size (B)", "time (us)", "algbw (GB/s)", "busbw (GB/s)", "step (us)"];
+    header.extend(["measured (us)", "measured busbw", "time error"].iter().filter(|_| is_measured));
     let cells = |row: &Row| {
         let figures = [row.time_us, row.algbw_gbytes_per_s, row.busbw_gbytes_per_s, row.step_time_us];
         let figures = figures.map(|figure| figure.map_or("-".into(), |figure| format!("{figure:.2}")));
         let basis = if row.extrapolated { "extrapolated" } else { "simulated" };
-        [name.into(), basis.into(), row.bytes.to_string()].into_iter().chain(figures).collect()
+        [name.into(), basis.into(), row.bytes.to_string()]
+            .into_iter()
+            .chain(figures)
+            .chain(beside(row).into_iter().filter(|_| is_measured))
+            .collect()
     };
     OwnTable {
-        title: "Collectives".into(),
-        header: vec!["traffic", "basis", "size (B)", "time (us)", "algbw (GB/s)", "busbw (GB/s)", "step (us)"],
+        title: if is_measured { "Collectives beside nccl-tests" } else { "Collectives" }.into(),
+        header,
         text_columns: 2,
         rows: rows.iter().map(cells).collect(),
         note: NOTE.into(),
@@ -158,6 +201,7 @@ pub(super) fn account(job: &Job, portion: &Portion) -> Account {
     let (largest, error) = (&rows[rows.len() - 1], line.map(|line| line.error));
     let failure = failure(portion);
     account.verdict.push(failure.clone().unwrap_or_else(|| job.headline(name, largest, error)));
+    account.verdict.extend(agreement(name, &rows));
     account.findings.extend(failure.map(|failure| Finding::error("job-failed", failure)).into_iter().chain(doubt));
     if job.script.step_cost.0 == USUAL_STEP_COST {
         let message = format!("`{name}` rests on an assumed step_cost of 1us, and collectives are unvalidated.");

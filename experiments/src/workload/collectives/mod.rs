@@ -3,6 +3,7 @@
 mod account;
 mod lane;
 mod links;
+mod measured;
 mod placement;
 mod rank;
 mod schedule;
@@ -35,6 +36,7 @@ pub(super) const KEYS: &[&str] = &[
     "placement",
     "size",
     "sizes",
+    "measured",
     "extrapolate_above",
     "algorithm",
     "queue_pairs",
@@ -58,19 +60,27 @@ struct Job {
     load: Load,
 }
 
-pub(super) fn install(keys: &mut Traffic, context: &mut Context, site: &mut Site) -> Result<Box<dyn Generated>> {
-    let pattern = keys.pattern.unwrap_or(Pattern::AllReduce);
-    let kind = match pattern {
+fn kind_of(pattern: Pattern) -> Kind {
+    match pattern {
         Pattern::AllGather => Kind::AllGather,
         Pattern::ReduceScatter => Kind::ReduceScatter,
         Pattern::AllToAll => Kind::AllToAll,
         Pattern::Broadcast => Kind::Broadcast,
         _ => Kind::AllReduce,
-    };
+    }
+}
+
+pub(super) fn bus_factor(pattern: Pattern, ranks: u32) -> f64 {
+    kind_of(pattern).bus_factor(ranks)
+}
+
+pub(super) fn install(keys: &mut Traffic, context: &mut Context, site: &mut Site) -> Result<Box<dyn Generated>> {
+    let pattern = keys.pattern.unwrap_or(Pattern::AllReduce);
+    let (kind, capture) = (kind_of(pattern), measured::read(keys, pattern, context)?);
     let ranks = placement::place(keys, context, site)?;
     let algorithm = *keys.algorithm.get_or_insert(kind.algorithms()[0]);
     check_algorithm(pattern, kind, algorithm, &ranks, context.room)?;
-    let sizes = Sizes::read(keys, kind, ranks.hosts.len() as u32)?;
+    let sizes = Sizes::read(keys, kind, ranks.hosts.len() as u32, capture.as_ref())?;
     let widths = Widths {
         queue_pairs: keys.queue_pairs.get_or_insert(Whole(1)).0 as u32,
         chunk: keys.chunk.get_or_insert(Bytes(128 << 10)).0,
@@ -101,6 +111,8 @@ pub(super) fn install(keys: &mut Traffic, context: &mut Context, site: &mut Site
         site.install(*host, Rank::new(script.clone(), links));
     }
     let job = Job { pattern, kind, algorithm, script, sizes, load };
+    let name = keys.name.as_ref().map_or("", |name| &name.0);
+    site.findings.extend(capture.iter().flat_map(|capture| measured::findings(capture, name, &ranks)));
     site.findings.extend(job.early_findings(keys, &ranks, context));
     Ok(Box::new(job))
 }

@@ -1,10 +1,13 @@
 //! The sizes that a job is asked for, those that it simulates, and the line from the one to the other.
 
+use std::collections::BTreeMap;
+
 use rdmasim_topologies::quantity::SIZE;
 
-use super::Kind;
+use super::{Kind, measured};
 use crate::scenario::keys::{Traffic, required};
 use crate::scenario::values::{Bytes, KeyValue, LARGEST_FLOW, List, Text};
+use crate::workload::files::Capture;
 use crate::{AtKey, InputError, Result};
 
 const MOST_SIZES: usize = 200;
@@ -17,6 +20,8 @@ pub(super) struct Sizes {
     pub extrapolated: Vec<u64>,
     /// Among the simulated: the one that checks the line, and the two that it goes through.
     pub anchors: Option<[u64; 3]>,
+    /// What nccl-tests took at each of its sizes, in microseconds.
+    pub measured: BTreeMap<u64, f64>,
 }
 
 /// One size, or `first..last` by doubling.
@@ -32,9 +37,12 @@ fn expand(item: &str) -> Result<Vec<u64>> {
 }
 
 impl Sizes {
-    pub fn read(keys: &Traffic, kind: Kind, ranks: u32) -> Result<Sizes> {
+    pub fn read(keys: &Traffic, kind: Kind, ranks: u32, capture: Option<&Capture>) -> Result<Sizes> {
         let listed = |items: List<Text>| items.0.iter().map(|item| expand(&item.0)).collect::<Result<Vec<_>>>();
+        let grain = if kind.has_shares() { u64::from(ranks) } else { 1 };
+        let measured = capture.map(|capture| measured::times(capture, grain)).unwrap_or_default();
         let (key, asked) = match &keys.sizes {
+            None if keys.size.is_none() && !measured.is_empty() => ("measured", measured.keys().copied().collect()),
             None => ("size", vec![required(&keys.size, "size", "\"64MB\"", "a collective")?.0]),
             Some(_) if keys.size.is_some() => {
                 return Err(InputError::new("`size` and `sizes` say the same thing").fix("keep one").key("sizes"));
@@ -45,7 +53,6 @@ impl Sizes {
             let error = InputError::new(format!("this names {} sizes", asked.len()));
             return Err(error.fix(format!("name {MOST_SIZES} at most")).key(key));
         }
-        let grain = if kind.has_shares() { u64::from(ranks) } else { 1 };
         let in_shares = |size: u64| match size / grain {
             0 => Err(InputError::new(format!("{} is under a byte for each of {ranks} ranks", SIZE.write(size)))
                 .fix("use more; the size counts the shares of all ranks together, as in nccl-tests")),
@@ -61,7 +68,7 @@ impl Sizes {
         asked.extend(anchors.iter().flatten());
         asked.sort_unstable();
         asked.dedup();
-        Ok(Sizes { simulated: asked, extrapolated, anchors })
+        Ok(Sizes { simulated: asked, extrapolated, anchors, measured })
     }
 }
 

@@ -8,6 +8,7 @@ use super::flow_csv::BYTES;
 use crate::scenario::values::LARGEST_FLOW;
 use crate::{InputError, Result};
 
+const MOST_POINTS: usize = 1_000_000;
 const SHARE: &[&str] = &["cdf", "cumulative", "share", "percent", "percentile", "probability"];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,14 +25,21 @@ impl SizeDistribution {
     /// Shares are on a scale that ends at 1 or at 100.
     pub fn read(file: &TextFile) -> Result<SizeDistribution> {
         let rows = match Table::find(file, [BYTES, SHARE]) {
-            Ok((table, columns)) => table.rows().map(|row| named_point(&row?, &columns)).collect::<Result<Vec<_>>>()?,
+            Ok((table, columns)) => table
+                .rows()
+                .take(MOST_POINTS + 1)
+                .map(|row| named_point(&row?, &columns))
+                .collect::<Result<Vec<_>>>()?,
             Err(_) => {
                 let is_title = |line: &Line| !line.text.trim_start_matches('"').starts_with(char::is_numeric);
                 let filled =
                     file.records().skip_while(is_title).filter(|line| !line.text.trim_matches([',', ';']).is_empty());
-                filled.map(bare_point).collect::<Result<_>>()?
+                filled.take(MOST_POINTS + 1).map(bare_point).collect::<Result<_>>()?
             }
         };
+        if rows.len() > MOST_POINTS {
+            return Err(file.error(format!("this has over {MOST_POINTS} points")).fix("keep every tenth"));
+        }
         let mut points: Vec<(f64, f64)> = Vec::new();
         for (line, size, share) in rows {
             let (last_size, last_share) = points.last().copied().unwrap_or_default();
@@ -49,6 +57,14 @@ impl SizeDistribution {
         };
         points.insert(0, (points[0].0, 0.0));
         Ok(SizeDistribution { points: points.into_iter().map(|(size, share)| (size, share / top)).collect() })
+    }
+
+    pub fn points(&self) -> usize {
+        self.points.len() - 1
+    }
+
+    pub fn largest(&self) -> u64 {
+        self.points[self.points()].0.round() as u64
     }
 
     pub fn mean(&self) -> f64 {

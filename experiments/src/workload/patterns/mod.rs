@@ -32,7 +32,7 @@ pub(super) fn maker(keys: &Traffic) -> Result<Maker> {
         Pattern::Poisson => {
             (Maker::Listed(poisson::generate), &["from", "to", "size", "sizes", "load", "burst", "until"])
         }
-        Pattern::File => (Maker::Listed(file::generate), &["path", "origin"]),
+        Pattern::File => (Maker::Listed(file::generate), file::KEYS),
         Pattern::Storage => (Maker::Generated(requests::storage::install), requests::storage::KEYS),
         Pattern::Rpc => (Maker::Generated(requests::rpc::install), requests::rpc::KEYS),
         Pattern::AllReduce | Pattern::AllGather | Pattern::ReduceScatter | Pattern::AllToAll | Pattern::Broadcast => {
