@@ -53,7 +53,8 @@ fn square(file: &TextFile) -> Option<(Table<'_>, Vec<String>)> {
     let (table, headings) = Table::find_by(file, |cells| {
         let named = &cells[..cells.iter().rposition(|cell| !cell.is_empty())? + 1];
         let fits = named.len() > 2 && !named[1..].contains(&"") && named[0].parse::<f64>().is_err();
-        fits.then(|| Vec::from_iter(named.iter().map(ToString::to_string)))
+        // A row of decimal commas, split at them, is no header.
+        (fits && !named[0].contains([';', '\t'])).then(|| Vec::from_iter(named.iter().map(ToString::to_string)))
     })?;
     let first = table.rows().next()?.ok()?;
     let sender = first.text(&Column::new(0, None)).ok()?;
@@ -137,8 +138,12 @@ pub(super) fn read(file: &TextFile, reader: &mut FlowReader) -> Result<()> {
 
 /// Returns whether it is traffic from a host to itself, which is left out.
 fn entry(row: &Row, ends: [&str; 2], index: usize, unit: Option<&str>, reader: &mut FlowReader) -> Result<bool> {
-    let is_zero = |cell: &&str| cell.chars().all(|c| "0.,".contains(c));
-    let Some(cell) = figure(row, index).filter(|cell| !is_zero(cell)) else { return Ok(false) };
+    let is_zero = |cell: &&str| cell.chars().all(|c| "0.,-".contains(c));
+    let Some(cell) = row.text(&Column::new(index, None)).ok().filter(|cell| !is_zero(cell)) else { return Ok(false) };
+    if figure(row, index).is_none() {
+        let unknown = row.line.error(format!("`{cell}` is not an amount of traffic")).fix("write 0 if there is none");
+        return if ends[0].eq_ignore_ascii_case(ends[1]) { Ok(false) } else { Err(unknown) };
+    }
     let Some(stated) = Some(cell).filter(|cell| !cell.ends_with(|c: char| c.is_ascii_digit())).or(unit) else {
         return Err(row
             .line

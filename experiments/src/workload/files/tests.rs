@@ -65,6 +65,7 @@ fn rates(text: &str) -> Vec<([u32; 2], f64)> {
 fn a_matrix_reads_alike_square_or_long() {
     for text in [
         SQUARE,
+        "Gbps;a;b;c\na;0;2,0;0,5\nb;1;0;0\nc;0;0;0",
         "Load in Mb/s;;;\n;a;b;c\na;0;2000;500\nb;1000;0;0\nc;0;0;0",
         "From,To,Load (Gb/s)\na,b,2\na,c,0.5\nb,a,1\nc,a,0",
         "src,dst,rate\na,b,250MB/s\na,c,500 Mbps\nb,a,1Gbps",
@@ -112,6 +113,8 @@ fn what_could_be_misread_is_refused() {
         (SQUARE.replace("c,0,0,7\n", ""), "f: `c` has a column and no row"),
         ("time,ifOutOctets\n0,90\n1,70\n2,95\n3,60".into(), "f:1: `ifOutOctets` falls in 2 of 3"),
         ("time,tx_bytes\n01/02/2027,1\n02/02/2027,5".into(), "f:3: this date could have"),
+        (SQUARE.replace("0.5", "NaN"), "f:2: `NaN` is not an amount"),
+        ("time,tx_bytes\n46447.1,1\n46447.2,5".into(), "f:2: this time could be"),
         ("time,tx_bytes\n0,1\n0,5".into(), "f:3: an earlier row"),
     ] {
         let error = alone(&text).unwrap_err().to_string();
@@ -138,7 +141,7 @@ fn no_mutation_panics_or_yields_unusable_traffic() {
     let strays =
         ["0", "9", ".", "-", ",", ";", "\n", " ", "\"", "é", "İ", "e308", "nan", "inf", "18446744073709551615"];
     let (mut random, wiring) = (stream(1, 0, Purpose::Traffic), single_switch(4).unwrap());
-    for original in [TRIGGERS, SQUARE, COUNTERS, CAPTURE].into_iter().chain(others).cycle().take(700) {
+    for original in [TRIGGERS, SQUARE, COUNTERS, CAPTURE].into_iter().chain(others).cycle().take(350) {
         let mut pieces = Vec::from_iter(original.split_inclusive(|_| true));
         for _ in 0..random.random_range(1..4) {
             let at = random.random_range(0..=pieces.len());

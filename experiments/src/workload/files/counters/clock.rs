@@ -22,6 +22,12 @@ pub(super) fn seconds(cell: &str, unit: Option<&str>, day_first: bool) -> Option
     Some(date as f64 * 86_400.0 + time_of_day(time)?)
 }
 
+/// Whether it could be a spreadsheet's count of days, for a date of this century.
+pub(super) fn is_serial(cell: &str, unit: Option<&str>) -> bool {
+    unit.is_none_or(|unit| TIME.parse(&format!("1{unit}")).is_err())
+        && cell.replace(',', ".").parse().is_ok_and(|days: f64| (36_526.0..73_051.0).contains(&days))
+}
+
 fn days(date: &str, day_first: bool) -> Option<i64> {
     let parts: Vec<i64> =
         date.split(['-', '/', '.']).map(|part| Some(part.parse::<u16>().ok()?.into())).collect::<Option<_>>()?;

@@ -122,6 +122,10 @@ fn samples<'a>(table: &Table<'a>, columns: &Columns) -> Result<(Vec<Sample<'a>>,
             ports.len() - 1
         });
         let time = format!("{} {}", text(columns.date)?, text(Some(columns.time))?);
+        if samples.is_empty() && clock::is_serial(time.trim(), columns.time_unit.as_deref()) {
+            let error = row.line.error("this time could be in seconds, or a spreadsheet's count of days");
+            return Err(error.fix("format the column as dates with times, or head it `time_s`"));
+        }
         let times = [false, true].map(|day_first| clock::seconds(time.trim(), columns.time_unit.as_deref(), day_first));
         let [sent, received] = columns.measures.each_ref().map(|it| it.first().map_or(Ok(None), |it| value(&row, it)));
         samples.push(Sample { line: row.line, port, times, values: [sent?, received?] });

@@ -55,6 +55,9 @@ fn by_host(counters: &Counters, reader: &mut FlowReader) -> Result<Vec<[Option<f
         return Err(InputError::new(format!("no port, such as `{}`, leads to a host", counters.ports[0].joined(":")))
             .fix("name hosts, or switches and their ports, as the topology does"));
     }
+    if placed.iter().any(|port| port.1) {
+        reader.note(NoteKind::Assumed, "what a switch's port receives, the host on it sends");
+    }
     reader.listing.notes.extend(left_out.drain(NoteKind::LeftOut));
     if reader.hosts.wiring.is_none() && reader.hosts.count() == 1 {
         reader.hosts.find("elsewhere")?;
