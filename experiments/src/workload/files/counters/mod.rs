@@ -74,7 +74,7 @@ fn value(row: &Row, measure: &Measure) -> Result<Option<u64>> {
     match &measure.meaning {
         Meaning::Rate(unit) => row.quantity(&column, &RATE, Some(unit)).map(Some),
         Meaning::PerInterval => row.quantity(&column, &SIZE, Some("B")).map(Some),
-        _ if cell.contains("E+") && cell.len() < 14 => Err(row
+        _ if cell.to_uppercase().contains("E+") && cell.len() < 14 => Err(row
             .line
             .error(format!("`{cell}` has lost the digits that a counter's differences need"))
             .fix("export it again, without a spreadsheet between")),
