@@ -38,8 +38,10 @@ fn starts_with(heading: &str, names: &[&str]) -> bool {
     words(heading).next().is_some_and(|word| names.contains(&word.to_lowercase().as_str()))
 }
 
-/// The table, its headings, and the columns of source, destination and rate.
-fn long(file: &TextFile) -> Option<(Table<'_>, (Vec<String>, [usize; 3]))> {
+/// The headings, and the columns of source, destination and rate.
+type LongHeader = (Vec<String>, [usize; 3]);
+
+fn long(file: &TextFile) -> Option<(Table<'_>, LongHeader)> {
     Table::find_by(file, |cells| {
         let at = |names| cells.iter().position(|cell| starts_with(cell, names));
         let rate = at(LOADS).or(at(RATES)).or_else(|| cells.iter().position(|cell| unit(cell).is_some()));
