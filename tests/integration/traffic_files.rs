@@ -56,7 +56,10 @@ fn counters_of_switch_ports_load_the_hosts_that_are_cabled_to_them() {
     let rows = (0..3_u64).map(|nth| format!("{nth},leaf,swp1,{},0\n{nth},leaf,swp9,0,0\n", nth * 1_250_000_000));
     sandbox.write("today.csv", format!("time,device,port,ifHCInOctets,ifHCOutOctets\n{}", String::from_iter(rows)));
     let said = sandbox.ok("import cables.csv today.csv --out s.toml");
-    assert!(["percentile 95", "Poisson", "leaf:swp9"].iter().all(|text| said.contains(text)), "{said}");
+    assert!(
+        ["percentile 95", "Poisson", "leaf:swp9", "traffic.today.scale"].iter().all(|text| said.contains(text)),
+        "{said}"
+    );
     let summary = sandbox.json("run s.toml --out out --set traffic.today.scale=2 --set traffic.today.until=20ms");
     assert!((summary["goodput_gbps"].as_f64().unwrap() - 20.0).abs() < 3.0, "{summary}");
     assert!(sandbox.column("out/flows.csv", "src").iter().all(|host| host == "web"));

@@ -55,7 +55,7 @@ struct Needs {
 }
 
 pub(super) fn contribute(files: &[&Given], draft: &mut Draft) -> Result<()> {
-    let (mut needs, mut names) = (Needs::default(), HashSet::new());
+    let (mut needs, mut names, mut growing) = (Needs::default(), HashSet::new(), Vec::new());
     let is_wired = !draft.cabling.cables.is_empty();
     for given in files {
         draft.reading(given);
@@ -74,13 +74,14 @@ pub(super) fn contribute(files: &[&Given], draft: &mut Draft) -> Result<()> {
         entry.assumed.iter().for_each(|text| draft.note(NoteKind::Assumed, text));
         let mut comment = String::from_iter(entry.assumed.iter().map(|text| format!("ASSUMED: {text}\n")));
         if entry.keys.contains_key("scale") {
-            comment += &format!(
-                "For `rdmasim plan`, put your own growth and target in these tables, at the end of the file:\n\
-                 [plan]\nvary = \"traffic.{name}.scale\"\ngrowth = \"4%\"\n\
-                 [[require]]\nmetric = \"slowdown.p99\"\nmax = 10"
-            );
+            growing.push(format!("traffic.{name}.scale"));
+            comment += "`rdmasim plan` needs a target too: a [[require]] such as metric = \"slowdown.p99\", max = 10";
         }
         draft.add("traffic", entry.keys, comment);
+    }
+    if !growing.is_empty() {
+        draft.assume("plan.vary", growing, "all of today's load grows alike");
+        draft.assume("plan.growth", "4%", "a month; put your own here");
     }
     if !is_wired && draft.get("topology.kind").is_none() {
         assume_fabric(&needs, draft)?;
