@@ -74,7 +74,7 @@ impl Columns {
     /// `None` unless the row names both ends of a cable.
     pub fn of(headings: &[&str]) -> Option<Columns> {
         let mut columns = Columns::default();
-        let mut latest = None;
+        let mut latest: Option<usize> = None;
         let names_devices = headings.iter().any(|heading| words(heading) == ["side", "a", "device"]);
         for (index, heading) in headings.iter().enumerate().filter(|heading| !heading.1.is_empty()) {
             let all = words(heading);
