@@ -170,7 +170,8 @@ fn a_host_that_fails_ends_its_job_with_the_cause() {
         let summary = case.summary();
         assert_eq!((summary.outcome, summary.flows.completed, summary.flows.failed), (Outcome::Completed, 1, 1));
         assert!(has_finding(&summary, "job-failed") && field(&summary, "busbw_gbytes_per_s").is_null());
-        assert!(summary.verdict[1].contains("h3") && summary.verdict[1].contains(cause), "{:?}", summary.verdict);
+        let ending = summary.verdict.iter().find(|sentence| sentence.starts_with("`job` failed")).unwrap();
+        assert!(ending.contains("h3") && ending.contains(cause), "{ending}");
     }
 }
 
