@@ -14,10 +14,20 @@ fn key(item: &str) -> String {
     item.chars().filter(|c| c.is_alphanumeric() || *c == '.').collect::<String>().to_lowercase()
 }
 
+/// A symbol or a three-letter code. Anything else, such as the k of `12k`, may change the sum.
+fn is_currency(text: &str) -> bool {
+    let is_symbol = |letter: char| letter == '$' || !(letter.is_ascii() || letter.is_alphanumeric());
+    text.chars().all(is_symbol) || (text.len() == 3 && text.chars().all(|letter| letter.is_ascii_uppercase()))
+}
+
 /// A lone mark before three digits could be either decimals or thousands, so it is refused.
 fn amount(text: &str) -> Option<f64> {
-    let digits: String =
-        text.trim_matches(|c: char| !c.is_ascii_digit() && !"-.,".contains(c)).replace([' ', '\''], "");
+    let number = text.trim_matches(|c: char| !c.is_ascii_digit() && !".,".contains(c));
+    let (before, after) = text.split_once(number)?;
+    if !(is_currency(before.trim()) && is_currency(after.trim())) || text.contains('\u{2212}') {
+        return None;
+    }
+    let digits = number.replace([' ', '\''], "");
     let marks: Vec<char> = digits.chars().filter(|c| matches!(c, '.' | ',')).collect();
     let (whole, fraction) = match (&marks[..], digits.rsplit_once(['.', ','])) {
         ([_], Some((whole, rest))) if rest.len() == 3 && (1..=3).contains(&whole.len()) => return None,
@@ -62,5 +72,6 @@ fn a_price_is_read_or_refused_but_never_guessed() {
     {
         assert_eq!(amount(text), Some(expected), "{text}");
     }
-    assert_eq!(["12,500", "12.500", "-3", "ask", "1,2,3"].map(amount), [None; 5]);
+    assert_eq!(["12,500", "12.500", "-3", "ask", "1,2,3", "#DIV/0!", "12k", "(40)"].map(amount), [None; 8]);
+    assert_eq!(["USD 40", "£40", "40 EUR"].map(amount), [Some(40.0); 3]);
 }
