@@ -10,6 +10,7 @@ pub const CASES: &[Case] = &[
     Case { name: "dcqcn-mix-128", k: 8, load: Load::DcqcnMix { micros: 5000 } },
     Case { name: "dcqcn-perm-128", k: 8, load: Load::Over { transport: "roce-v2" } },
     Case { name: "iwarp-perm-128", k: 8, load: Load::Over { transport: "iwarp" } },
+    Case { name: "infiniband-perm-128", k: 8, load: Load::Over { transport: "infiniband" } },
 ];
 
 pub const MATRIX_FILE: &str = "flows.cm";
