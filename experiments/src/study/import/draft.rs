@@ -2,7 +2,7 @@
 //!
 //! Where two files disagree, the first to speak is kept and the contradiction is noted with both values.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use rdmasim_topologies::import::{Cabling, End, LinkFacts, Note, NoteKind, Role};
@@ -11,11 +11,11 @@ use toml::{Table, Value};
 use super::formats::Given;
 use crate::Result;
 
-/// Whom a key is for. The default is the whole scenario.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// A named port of a named node.
+#[derive(Clone)]
 pub(in crate::study) struct Place {
-    pub node: Option<String>,
-    pub port: Option<String>,
+    pub node: String,
+    pub port: String,
 }
 
 pub(in crate::study) struct Setting {
@@ -37,7 +37,7 @@ pub(in crate::study) struct Entry {
 pub(in crate::study) struct Draft {
     /// Roles that no file states are open until [`Draft::settle`].
     pub cabling: Cabling,
-    pub settings: BTreeMap<Place, Vec<Setting>>,
+    pub settings: Vec<Setting>,
     pub entries: Vec<Entry>,
     pub notes: Vec<Note>,
     /// Every file that was read. A value that equals one of these paths is rewritten to lead there from the scenario.
@@ -82,20 +82,13 @@ impl Draft {
 
     /// A key of the whole scenario.
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
-        self.set_at(Place::default(), key, value);
-    }
-
-    /// A key of an `[[override]]`. Nodes and ports with the same keys come to share one table.
-    pub fn set_at(&mut self, place: Place, key: &str, value: impl Into<Value>) {
         let setting = Setting { key: key.to_owned(), value: value.into(), basis: Ok(self.speaker) };
-        let whose = String::from_iter(place.node.iter().chain(&place.port).map(|name| format!("{name} ")));
-        let known = self.settings.entry(place).or_default();
-        match known.iter_mut().find(|known| known.key == key) {
-            None => known.push(setting),
+        match self.settings.iter_mut().find(|known| known.key == key) {
+            None => self.settings.push(setting),
             Some(Setting { value, basis: Ok(earlier), .. }) => {
                 let (earlier, values) = (*earlier, [&*value, &setting.value].map(Value::to_string));
                 if values[0] != values[1] {
-                    self.contradiction(&format!("{whose}{key}"), earlier, [&values[0], &values[1]]);
+                    self.contradiction(key, earlier, [&values[0], &values[1]]);
                 }
             }
             Some(assumed) => *assumed = setting,
@@ -106,12 +99,12 @@ impl Draft {
     pub fn assume(&mut self, key: &str, value: impl Into<Value>, why: impl Into<String>) {
         if self.get(key).is_none() {
             let setting = Setting { key: key.to_owned(), value: value.into(), basis: Err(why.into()) };
-            self.settings.entry(Place::default()).or_default().push(setting);
+            self.settings.push(setting);
         }
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.settings.get(&Place::default())?.iter().find(|known| known.key == key).map(|known| &known.value)
+        self.settings.iter().find(|known| known.key == key).map(|known| &known.value)
     }
 
     /// Adds a whole `[[traffic]]`, `[[fault]]` or `[[override]]` table, under a comment that may be empty.
@@ -120,14 +113,14 @@ impl Draft {
     }
 
     /// Every key of a scenario's table, or of the one that `prefix`, such as `pfc.`, names.
-    pub fn set_all(&mut self, place: &Place, prefix: &str, keys: Table) {
+    pub fn set_all(&mut self, prefix: &str, keys: Table) {
         for (key, value) in keys {
             match value {
-                Value::Table(inner) if !inner.is_empty() => self.set_all(place, &format!("{prefix}{key}."), inner),
+                Value::Table(inner) if !inner.is_empty() => self.set_all(&format!("{prefix}{key}."), inner),
                 Value::Array(items) if prefix.is_empty() && items.iter().all(Value::is_table) => {
                     items.iter().filter_map(Value::as_table).for_each(|keys| self.add(&key, keys.clone(), ""));
                 }
-                value => self.set_at(place.clone(), &format!("{prefix}{key}"), value),
+                value => self.set(&format!("{prefix}{key}"), value),
             }
         }
     }
@@ -201,7 +194,7 @@ impl Draft {
 
     /// The index of the cable in a named port.
     pub fn cable_at(&self, place: &Place) -> Option<usize> {
-        let end = End { node: self.cabling.find(place.node.as_ref()?)?, port: place.port.clone() };
+        let end = End { node: self.cabling.find(&place.node)?, port: Some(place.port.clone()) };
         self.cabling.plugged_into(&end).map(|found| found.0)
     }
 

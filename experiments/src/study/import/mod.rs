@@ -23,7 +23,7 @@ use super::Model;
 use crate::output::{Batch, folder_of, relative};
 use crate::scenario::Source;
 use crate::{InputError, Result};
-use draft::{Draft, Place};
+use draft::Draft;
 use formats::{Given, Import};
 use writer::HEADING;
 
@@ -50,7 +50,6 @@ pub fn import(files: &[PathBuf], choices: &[String], out: &Path) -> Result<Impor
     let only_wiring = given.iter().all(|given| matches!(given.format.import, Import::Wiring(_)));
     let mut draft = merge(given)?;
     let cables = topology::lay_out(&mut draft)?;
-    writer::gather_overrides(&mut draft);
 
     let folder = scratch()?;
     let (trial, beside) = (folder.path().join("cables.csv"), out.with_extension("cables.csv"));
@@ -82,7 +81,7 @@ pub fn import(files: &[PathBuf], choices: &[String], out: &Path) -> Result<Impor
     paths.extend(draft.inputs.iter().map(|path| (path.to_string_lossy().into(), relative(path, folder_of(out)))));
     batch.add_text(out.to_owned(), &writer::text(&draft, &paths))?;
     batch.commit()?;
-    for setting in draft.settings.remove(&Place::default()).into_iter().flatten() {
+    for setting in std::mem::take(&mut draft.settings) {
         if let Err(why) = setting.basis {
             draft.remark(NoteKind::Assumed, format!("{} = {}: {why}", setting.key, setting.value));
         }

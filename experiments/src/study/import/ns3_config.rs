@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rdmasim_topologies::import::NoteKind;
 use rdmasim_topologies::text::TextFile;
 
-use super::draft::{Draft, Place};
+use super::draft::Draft;
 use super::formats::{Format, Given, Import};
 use super::{hpcc, import};
 use crate::scenario::{Source, to_table};
@@ -50,6 +50,6 @@ fn contribute(configs: &[&Given], draft: &mut Draft) -> Result<()> {
     draft.note(NoteKind::Read, format_args!("{}, with its topology and flows", FORMAT.title));
     converted.files.iter().for_each(|path| _ = draft.input(path));
     converted.notes.iter().for_each(|note| draft.note(NoteKind::LeftOut, note));
-    draft.set_all(&Place::default(), "", to_table(&converted.scenario));
+    draft.set_all("", to_table(&converted.scenario));
     Ok(())
 }

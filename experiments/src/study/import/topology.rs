@@ -3,7 +3,7 @@
 use rdmasim_topologies::import::{Cabling, LinkFacts, NoteKind, Role, export};
 use rdmasim_topologies::quantity::RATE;
 
-use super::draft::{Draft, Place};
+use super::draft::Draft;
 use super::formats::Given;
 use crate::results::counted;
 use crate::{InputError, Result};
@@ -60,7 +60,7 @@ pub(super) fn lay_out(draft: &mut Draft) -> Result<Option<String>> {
     for class in classes {
         let key = |key: &str| format!("links.{}.{key}", class.name);
         let lack = |count: usize, what| format!("no file gives the {what} of {count} of these {} links", class.links);
-        class.usual.stated().for_each(|(name, value)| draft.set_at(Place::default(), &key(name), value));
+        class.usual.stated().for_each(|(name, value)| draft.set(&key(name), value));
         let rate = class.likely_rate.or(host_rate).or(any_rate).unwrap_or(USUAL_RATE);
         host_rate = Some(rate);
         draft.assume(&key("rate"), RATE.write(rate), lack(class.without_rate, "rate"));

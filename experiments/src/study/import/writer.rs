@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use rdmasim_topologies::import::{Note, NoteKind, Tally};
+use rdmasim_topologies::import::{Note, NoteKind};
 use toml::{Table, Value};
 
-use super::draft::{Draft, Entry, Place, Setting};
+use super::draft::{Draft, Entry, Setting};
 use crate::scenario::to_text;
 
 pub(super) const HEADING: &str = "# Written by `rdmasim import`.\n";
@@ -36,61 +36,6 @@ pub fn listed(notes: &[Note], margin: &str) -> String {
     out
 }
 
-fn nested(settings: &[Setting]) -> Table {
-    let mut sorted = Vec::from_iter(settings);
-    sorted.sort_by_key(|setting| &setting.key);
-    let mut keys = Table::new();
-    for Setting { key, value, .. } in sorted {
-        let (tables, name) = key.rsplit_once('.').unwrap_or(("", key));
-        let table = tables.split_terminator('.').fold(&mut keys, |table, name| {
-            table.entry(name).or_insert(Table::new().into()).as_table_mut().expect("a key is a table or a value")
-        });
-        table.insert(name.into(), value.clone());
-    }
-    keys
-}
-
-/// Joins the names of those that have the same of something, in the order of first appearance.
-fn grouped<T: ToString>(items: impl IntoIterator<Item = (String, T)>) -> Vec<(Vec<String>, T)> {
-    let (mut groups, mut index) = (Vec::new(), HashMap::new());
-    for (name, shared) in items {
-        let at = *index.entry(shared.to_string()).or_insert_with(|| {
-            groups.push((Vec::new(), shared));
-            groups.len() - 1
-        });
-        groups[at].0.push(name);
-    }
-    groups
-}
-
-fn headed(key: &str, names: Vec<String>, keys: Table) -> Table {
-    let names = if let [only] = &names[..] { only.clone().into() } else { names.into() };
-    [(key.to_owned(), names)].into_iter().chain(keys).collect()
-}
-
-/// Turns the keys of nodes and ports into as few `[[override]]` tables as say the same, those of whole nodes first.
-pub(super) fn gather_overrides(draft: &mut Draft) {
-    let (mut whole, mut by_port, mut absent) = (Vec::new(), Vec::new(), Tally::default());
-    for (place, settings) in &draft.settings {
-        let Some(node) = &place.node else { continue };
-        let is_cabled = draft.cabling.find(node).is_some_and(|id| draft.cabling.nodes[id as usize].cables > 0);
-        match &place.port {
-            None if is_cabled => whole.push((node.clone(), nested(settings))),
-            Some(port) if draft.cable_at(place).is_some() => by_port.push((node, (port.clone(), nested(settings)))),
-            None => absent.add("settings of nodes that have no cable", node),
-            Some(port) => absent.add("settings of ports that have no cable", &format!("{node}:{port}")),
-        }
-    }
-    let of_ports = by_port.chunk_by(|one, other| one.0 == other.0).flat_map(|ports| {
-        let groups = grouped(ports.iter().map(|port| port.1.clone()));
-        groups.into_iter().map(|(names, keys)| (ports[0].0.clone(), headed("ports", names, keys)))
-    });
-    for (nodes, keys) in grouped(whole.into_iter().chain(of_ports)) {
-        draft.add("override", headed("nodes", nodes, keys), "");
-    }
-    draft.notes.extend(absent.drain(NoteKind::LeftOut));
-}
-
 /// `paths` gives the form in which to write each value that names a file.
 pub(super) fn text(draft: &Draft, paths: &HashMap<String, String>) -> String {
     let line = |key: &str, value: &Value| {
@@ -104,7 +49,7 @@ pub(super) fn text(draft: &Draft, paths: &HashMap<String, String>) -> String {
     };
     let mut out = format!("{HEADING}{}\n", listed(&draft.notes, "# "));
     let split = |key: &str| key.rsplit_once('.').map_or((String::new(), key.into()), |(a, b)| (a.into(), b.to_owned()));
-    let mut settings = Vec::from_iter(draft.settings.get(&Place::default()).into_iter().flatten());
+    let mut settings = Vec::from_iter(&draft.settings);
     settings.sort_by_cached_key(|setting| {
         let table = split(&setting.key).0;
         let rank = SECTIONS.iter().position(|section| table.split('.').next() == Some(section));

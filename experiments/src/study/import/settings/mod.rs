@@ -172,7 +172,7 @@ fn state_links(
             ));
         }
         let length = port.length.filter(|length| known.is_none_or(|known| known > *length));
-        let place = Place { node: Some(wiring.name(node).into()), port: Some(label.into()) };
+        let place = Place { node: wiring.name(node).into(), port: label.into() };
         let facts =
             [LinkFacts { rate: port.rate, ..LinkFacts::default() }, LinkFacts { length, ..LinkFacts::default() }];
         for (given, facts) in files.into_iter().zip(facts) {
