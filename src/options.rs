@@ -89,6 +89,13 @@ impl Ends {
 }
 
 #[derive(clap::Args)]
+pub struct ResultFolder {
+    /// The result folder [default: a new one under results/]
+    #[arg(long, value_name = "PATH")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
 pub struct Threads {
     /// How many threads to use; no result depends on it [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]

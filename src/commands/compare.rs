@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rdmasim_experiments::Result;
 use rdmasim_experiments::study::compare::{Comparison, Contest, Grid};
@@ -6,7 +6,7 @@ use rdmasim_experiments::study::grid;
 use rdmasim_experiments::study::store::Runner;
 
 use super::Status;
-use crate::options::{Printing, RigourArgs, ScenarioArgs, Threads};
+use crate::options::{Printing, ResultFolder, RigourArgs, ScenarioArgs, Threads};
 use crate::terminal::{PAGE_WIDTH, columns, with_runner, wrapped};
 
 /// More would bury the verdict. The report has the rest.
@@ -31,9 +31,8 @@ pub struct Args {
     maximize: Option<String>,
     #[command(flatten)]
     rigour: RigourArgs,
-    /// The result folder [default: a new one under results/]
-    #[arg(long, value_name = "PATH")]
-    out: Option<PathBuf>,
+    #[command(flatten)]
+    folder: ResultFolder,
     #[command(flatten)]
     threads: Threads,
     #[command(flatten)]
@@ -47,7 +46,7 @@ pub fn execute(args: Args) -> Result<Status> {
         key.iter().try_for_each(|key| contest.rank_by(key, more_is_better)).map_err(|error| error.within(flag))?;
     }
     let trials = args.threads.install(|| (!grid.0.is_empty()).then(|| contest.trials(&grid)).transpose())?;
-    let folder = contest.claim_folder(args.out.as_deref())?;
+    let folder = contest.claim_folder(args.folder.out.as_deref())?;
     let compare = |runner: &Runner| -> Result<_> {
         if let Some(trials) = trials {
             contest.tune(trials, runner)?;

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use rdmasim_experiments::Result;
@@ -10,7 +10,7 @@ use rdmasim_experiments::study::store::Runner;
 use rdmasim_experiments::study::{Control, Model};
 
 use super::Status;
-use crate::options::{Printing, RigourArgs, ScenarioArgs, Threads};
+use crate::options::{Printing, ResultFolder, RigourArgs, ScenarioArgs, Threads};
 use crate::terminal::{Progress, columns, interruption, with_runner};
 
 /// More would bury the verdict. The report has them all.
@@ -24,9 +24,8 @@ pub struct Args {
     scenario: ScenarioArgs,
     #[command(flatten)]
     rigour: RigourArgs,
-    /// The result folder [default: a new one under results/]
-    #[arg(long, value_name = "PATH")]
-    out: Option<PathBuf>,
+    #[command(flatten)]
+    folder: ResultFolder,
     #[command(flatten)]
     threads: Threads,
     #[command(flatten)]
@@ -45,7 +44,7 @@ pub fn execute(args: Args) -> Result<Status> {
     let source = args.scenario.open()?;
     let model = Model::with_traffic(&source)?;
     let questions = Questions::new(&source, &model.design, args.rigour.rigour())?;
-    let folder = model.design.claim_folder(args.out.as_deref())?;
+    let folder = model.design.claim_folder(args.folder.out.as_deref())?;
     questions.claim(&folder)?;
     let stop = interruption();
     skipped_candidates(&source).iter().for_each(|finding| args.printing.note(finding));

@@ -1,10 +1,8 @@
-use std::path::PathBuf;
-
 use rdmasim_experiments::Result;
 use rdmasim_experiments::study::validate::{Request, Validation, check_filter, validate};
 
 use super::Status;
-use crate::options::{Printing, Threads};
+use crate::options::{Printing, ResultFolder, Threads};
 use crate::terminal::{Progress, columns, interruption, warn};
 
 /// Runs measurements of real hardware again, and prints how far off the simulator is
@@ -18,9 +16,8 @@ pub struct Args {
     /// Prints the results as Markdown
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
-    /// The result folder [default: a new one under results/]
-    #[arg(long, value_name = "PATH")]
-    out: Option<PathBuf>,
+    #[command(flatten)]
+    folder: ResultFolder,
     #[command(flatten)]
     threads: Threads,
     #[command(flatten)]
@@ -30,7 +27,7 @@ pub struct Args {
 pub fn execute(args: Args) -> Result<Status> {
     let filter = args.name.as_deref().unwrap_or("");
     check_filter(filter)?;
-    let folder = Validation::claim_folder(args.out.as_deref())?;
+    let folder = Validation::claim_folder(args.folder.out.as_deref())?;
     let progress = Progress::new(args.printing);
     let on_progress = &|done, all| progress.show(done as f64 / all as f64, || format!("{done} of {all}"));
     let request = Request { filter, refit: args.refit, stop: interruption(), on_progress };
