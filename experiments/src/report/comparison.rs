@@ -3,7 +3,7 @@
 use super::run::flows::{cumulative, picoseconds};
 use super::run::over_time::{join_last_step, steps};
 use super::run::tables;
-use super::{Axis, Bar, Bars, Block, Chart, Page, Series, Unit, trust};
+use super::{Axis, Bar, Bars, Block, Chart, MOST_FINDINGS, Page, Series, Unit, trust};
 use crate::results::{Line, Sample, Scope, counted};
 use crate::study::compare::{Candidate, Comparison, Grid};
 use crate::study::metric::Metric;
@@ -12,7 +12,6 @@ use crate::study::uncertainty::Spread;
 /// Of candidates in one table.
 const MOST_COLUMNS: usize = 5;
 const MOST_ROWS: usize = 60;
-const MOST_FINDINGS: usize = 40;
 const LOW_CHART: u16 = 150;
 /// Times that span more than this factor get a log axis.
 const WIDE_RANGE: f64 = 30.0;
@@ -40,7 +39,7 @@ pub fn of_comparison(comparison: &Comparison) -> (String, [String; 2]) {
         .section("Why", why)
         .section("Assumed figures", comparison.sensitivity.iter().flat_map(super::uncertainty::sensitivity))
         .section("What differs", grid(comparison, comparison.settings()))
-        .section("Findings", (!findings.is_empty()).then_some(Block::Findings(findings)))
+        .section("Findings", Block::findings(&findings))
         .section("By traffic", grid(comparison, comparison.figures_by_traffic()))
         .section("Over time", over_time)
         .section(trust::HEADING, trust::checks(candidates.iter().map(|each| (&each.run, &each.summary))))
@@ -61,8 +60,7 @@ fn grid(comparison: &Comparison, mut rows: Grid) -> Vec<Block> {
     let rest = (rows.len() > MOST_ROWS).then(|| Block::paragraph("`compare.json` has the rest."));
     rows.truncate(MOST_ROWS);
     rows.insert(0, comparison.heading());
-    let table = |mut rows: Grid| Block::Table { header: rows.remove(0), rows, text_columns: 1 };
-    Comparison::split(&rows, MOST_COLUMNS).into_iter().map(table).chain(rest).collect()
+    Comparison::split(&rows, MOST_COLUMNS).into_iter().map(|rows| Block::grid(rows, 1)).chain(rest).collect()
 }
 
 fn completion(candidates: &[Candidate]) -> Option<Block> {

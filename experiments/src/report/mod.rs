@@ -29,3 +29,6 @@ pub use run::of_run;
 pub use series::Series;
 pub use sweep::of_sweep;
 pub use uncertainty::of_appraisal;
+
+const MOST_FINDINGS: usize = 40;
+const LONGEST_SCENARIO: usize = 16_000;

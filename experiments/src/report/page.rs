@@ -55,6 +55,16 @@ impl Block {
         Block::Table { header, rows: rows.into_iter().collect(), text_columns }
     }
 
+    /// A table whose first row is its header.
+    pub fn grid(mut rows: Vec<Vec<String>>, text_columns: usize) -> Block {
+        Block::Table { header: rows.remove(0), rows, text_columns }
+    }
+
+    /// None if there are none, so that their section is left out.
+    pub fn findings(findings: &[Finding]) -> Option<Block> {
+        (!findings.is_empty()).then(|| Block::Findings(findings.to_vec()))
+    }
+
     pub fn details(summary: impl Into<String>, blocks: impl IntoIterator<Item = Block>) -> Block {
         Block::Details { summary: summary.into(), blocks: blocks.into_iter().collect() }
     }

@@ -2,14 +2,12 @@
 
 use super::canvas::shortened;
 use super::run::tables;
-use super::{Axis, Block, Chart, Page, Series, Unit, trust};
+use super::{Axis, Block, Chart, LONGEST_SCENARIO, MOST_FINDINGS, Page, Series, Unit, trust};
 use crate::results::counted;
 use crate::study::plan::{Curve, Plan, Point};
 use crate::study::store::VERSION;
 
 const MOST_REMEDIES_DRAWN: usize = 4;
-const MOST_FINDINGS: usize = 40;
-const LONGEST_SCENARIO: usize = 16_000;
 /// An overloaded run can be a hundred times over its target, which would flatten all the rest.
 const TALLEST: f64 = 2.5;
 /// Bisection crowds its runs around the limit, and closer than this many steps they hide each other.
@@ -19,16 +17,16 @@ const STEPS_BETWEEN_POINTS: i32 = 4;
 pub fn of_plan(plan: &Plan, command: &str) -> (String, String) {
     let chart = chart(plan);
     let svg = chart.svg().expect("it is a figure");
-    let table = |mut rows: Vec<Vec<String>>, text_columns| Block::Table { header: rows.remove(0), rows, text_columns };
     let mut grids = plan.tables().into_iter();
-    let (cases, remedies) = (grids.next().map(|rows| table(rows, 1)), grids.next().map(|rows| table(rows, 2)));
+    let (cases, remedies) =
+        (grids.next().map(|rows| Block::grid(rows, 1)), grids.next().map(|rows| Block::grid(rows, 2)));
     let findings: Vec<_> = plan.findings.iter().take(MOST_FINDINGS).cloned().collect();
     let (run, summary) = &plan.run_of_today;
     let parts = Block::details("Parts, and where their figures come from", tables::figures(run, summary));
     let html = Page::new(&plan.name, plan.verdict.clone(), &plan.basis)
         .section("When it runs out", [chart].into_iter().chain(cases).chain([Block::Paragraph(limits(plan))]))
         .section("Remedies", remedies.into_iter().flat_map(|table| [table, Block::Paragraph(remedy_notes(plan))]))
-        .section("Findings", (!findings.is_empty()).then_some(Block::Findings(findings)))
+        .section("Findings", Block::findings(&findings))
         .section("What is assumed", assumptions(plan).into_iter().map(Block::Paragraph).chain([parts]))
         .section(trust::HEADING, trust::checks([(run, summary)]))
         .section(trust::DELIVERY_HEADING, trust::on_delivery([("today's", &plan.source, run)]))

@@ -27,13 +27,12 @@ pub fn of_sweep(sweep: &Sweep) -> String {
         let heat = layout.as_ref().filter(|layout| layout.rows.len() > 1).map(|layout| layout.heat(*metric));
         page.section(metric.title(), [plot].into_iter().chain(heat));
     }
-    let mut rows = sweep.table(MOST_TABLE_ROWS);
-    let table = Block::Table { header: rows.remove(0), rows, text_columns: sweep.vary.0.len() };
+    let table = Block::grid(sweep.table(MOST_TABLE_ROWS), sweep.vary.0.len());
     let note =
         "Figures are means over the seeds. A dash is one that is null on some seed, or a point that could not run.";
     let note = format!("{note}{}", cut(sweep.points.len(), MOST_TABLE_ROWS, "point"));
     page.section("Every point", [table, Block::Paragraph(note)])
-        .section("Findings", (!sweep.findings.is_empty()).then(|| Block::Findings(sweep.findings.clone())))
+        .section("Findings", Block::findings(&sweep.findings))
         .section("Running it again", rerun(sweep))
         .html()
 }

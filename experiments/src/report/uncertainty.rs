@@ -6,8 +6,8 @@ use crate::study::sensitivity::{Moved, Reading, Sensitivity};
 use crate::study::store::VERSION;
 
 pub fn of_appraisal(name: &str, appraisal: &Appraisal) -> String {
-    let mut rows = appraisal.table();
-    let table = (!rows.is_empty()).then(|| Block::Table { header: rows.remove(0), rows, text_columns: 1 });
+    let rows = appraisal.table();
+    let table = (!rows.is_empty()).then(|| Block::grid(rows, 1));
     let note = format!(
         "Simulated by rdmasim {VERSION} with `--seed {} --seeds {}`. Beside this page, `report.html` shows the first seed \
          in full, and `study.json` has every figure.",
@@ -17,7 +17,7 @@ pub fn of_appraisal(name: &str, appraisal: &Appraisal) -> String {
     Page::new(name, appraisal.verdict.clone(), &appraisal.basis)
         .section("From seed to seed", table)
         .section("Assumed figures", appraisal.sensitivity.iter().flat_map(sensitivity))
-        .section("Findings", (!appraisal.findings.is_empty()).then(|| Block::Findings(appraisal.findings.clone())))
+        .section("Findings", Block::findings(&appraisal.findings))
         .section("Running it again", [Block::Paragraph(note)])
         .html()
 }

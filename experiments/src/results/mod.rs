@@ -26,6 +26,7 @@ pub use summary::{Drops, FlowCounts, Outcome, Parts, Summary, TrafficSummary, Wo
 pub use timeline::{Line, Sample, Scope};
 pub use uplinks::{Fan, Uplinks};
 pub use verdict::counted;
+pub(crate) use verdict::percent;
 
 use rdmasim_sim::Observations;
 use rdmasim_sim::setup::World;

@@ -9,16 +9,14 @@ mod tests;
 mod uplinks;
 
 use super::canvas::shortened;
-use super::{Axis, Bar, Bars, Block, Page, Unit, topology, trust};
+use super::{Axis, Bar, Bars, Block, LONGEST_SCENARIO, MOST_FINDINGS, Page, Unit, topology, trust};
 use crate::results::{Line, Run, Summary, counted};
 use crate::scenario::to_text;
 
 /// Of traffic in one chart.
 const MOST_SERIES: usize = 6;
-const MOST_FINDINGS: usize = 40;
 /// A deadlock's sentence names every port in its cycle.
 const LONGEST_SENTENCE: usize = 1200;
-const LONGEST_SCENARIO: usize = 16_000;
 
 pub fn of_run(run: &Run, summary: &Summary, timeline: &[Line]) -> String {
     let verdict = summary.verdict.iter().map(|sentence| shortened(sentence, LONGEST_SENTENCE)).collect();
@@ -66,7 +64,7 @@ fn remainder(count: usize, shown: usize, noun: &str, file: &str) -> Option<Block
 fn findings(summary: &Summary) -> impl Iterator<Item = Block> {
     let shown: Vec<_> = summary.findings.iter().take(MOST_FINDINGS).cloned().collect();
     let rest = remainder(summary.findings.len(), MOST_FINDINGS, "more finding", "summary.json");
-    (!shown.is_empty()).then_some(Block::Findings(shown)).into_iter().chain(rest)
+    Block::findings(&shown).into_iter().chain(rest)
 }
 
 fn load_by_tier(run: &Run) -> Block {

@@ -1,10 +1,10 @@
 //! Why a candidate trails. Every cause states a counter, and none is given without it.
 
-use super::evidence::{Evidence, joins_switches, percent, time};
+use super::evidence::{Evidence, joins_switches, time};
 use super::verdict::Ranking;
 use super::{Candidate, Metric};
 use crate::report::Unit;
-use crate::results::{FlowResult, Outcome, counted};
+use crate::results::{FlowResult, Outcome, counted, percent};
 
 /// A cause is named only if it is of at least this share of the gap that it is to explain.
 const SHARE_OF_GAP: f64 = 0.5;

@@ -6,7 +6,7 @@ use rdmasim_sim::units::Span;
 
 use super::{Candidate, Metric, listed};
 use crate::report::Unit;
-use crate::results::{FlowResult, PortResult, Run, Status, counted};
+use crate::results::{FlowResult, PortResult, Run, Status, counted, percent};
 use crate::workload::Flow;
 
 pub(super) struct Evidence<'c> {
@@ -22,10 +22,6 @@ pub(super) struct Evidence<'c> {
     pub held_in_fabric: f64,
     /// On the slowest flows' paths, in picoseconds.
     pub longest_wait: f64,
-}
-
-pub(super) fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
 }
 
 pub(super) fn time(picoseconds: f64) -> String {

@@ -91,7 +91,7 @@ impl Designs {
                     line.price.map_or(String::new(), |price| price.to_string()),
                 ]
             };
-            let findings = (!design.findings.is_empty()).then(|| Block::Findings(design.findings.clone()));
+            let findings = Block::findings(&design.findings);
             Block::details(
                 &design.name,
                 [Block::table(&["item", "count", "price of one"], 1, design.bill.iter().map(line))]

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::even;
 use crate::report::Unit;
-use crate::results::{FlowResult, Outcome, PortResult, Run, Status, Summary, counted};
+use crate::results::{FlowResult, Outcome, PortResult, Run, Status, Summary, counted, percent};
 use crate::study::metric::Metric;
 use crate::workload::Flow;
 
@@ -56,10 +56,6 @@ pub struct Bottleneck {
 
 fn found(kind: Kind, place: Option<&str>, evidence: String) -> Option<Bottleneck> {
     Some(Bottleneck { kind, place: place.map(Into::into), evidence })
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
 }
 
 /// The first of those that score most.
