@@ -9,13 +9,23 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! What this crate documents is its whole interface, and later versions keep it. The crates that it is built on, such as
+//! `rdmasim-sim`, are internal. Types marked `#[non_exhaustive]` gain fields and variants.
+
+#![warn(missing_docs)]
 
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 pub use rdmasim_experiments::InputError;
+pub use rdmasim_experiments::catalog::Origin;
+pub use rdmasim_experiments::fabric::FigureUsed;
 pub use rdmasim_experiments::finding::{Finding, Severity};
-pub use rdmasim_experiments::results::{Distribution, FlowCounts, Outcome, Summary, TrafficSummary, Uplinks};
+pub use rdmasim_experiments::results::{
+    BlastRadius, Distribution, DropSite, FlowCounts, Outcome, Parts, PauseRoot, RootCause, Summary, TrafficSummary,
+    Uplinks, WorstPort,
+};
 use rdmasim_experiments::scenario::Source;
 use rdmasim_experiments::study::{Control, Model};
 use rdmasim_sim::congestion::custom::Factory;
@@ -37,7 +47,7 @@ impl Scenario {
         Source::open(path.as_ref()).map(Scenario)
     }
 
-    /// Files that the text names are relative to the working directory.
+    /// Reads a scenario from its text. Files that it names are relative to the working directory.
     pub fn from_toml(text: &str) -> Result<Scenario, InputError> {
         Source::from_text("scenario", text).map(Scenario)
     }
@@ -61,6 +71,12 @@ impl Scenario {
         let control = Control { threads: 1, stop: &AtomicBool::new(false), on_progress: &|_| {} };
         let run = Model::with_traffic(&self.0)?.run(&control);
         Ok(Run { summary: run.summary(), run })
+    }
+}
+
+impl std::fmt::Debug for Run {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Run").field("summary", &self.summary).finish_non_exhaustive()
     }
 }
 

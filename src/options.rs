@@ -9,7 +9,7 @@ use rdmasim_experiments::study::appraisal::Rigour;
 
 #[derive(clap::Args)]
 pub struct ScenarioArgs {
-    /// A TOML file, a result folder, or the name of a built-in example
+    /// A TOML file, a result folder, the name of a built-in example, or - for standard input
     scenario: PathBuf,
     /// Changes one key, such as traffic.NAME.size=1MB; an empty value removes it
     #[arg(long, value_name = "KEY=VALUE")]
@@ -26,7 +26,10 @@ impl ScenarioArgs {
     }
 
     pub fn open(&self) -> Result<Source> {
-        let mut source = Source::open(&self.scenario)?;
+        let mut source = match self.scenario.to_str() {
+            Some("-") => Source::from_text("scenario", &crate::caller::read_input("scenario")?.text)?,
+            _ => Source::open(&self.scenario)?,
+        };
         let seed = self.seed.map(|seed| format!("seed={seed}"));
         self.set.iter().chain(&seed).try_for_each(|setting| source.set(setting))?;
         Ok(source)

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use rdmasim_experiments::output::json;
 use rdmasim_experiments::study::store::{Runner, Store, Tally};
 
+use crate::caller;
 use crate::commands::Status;
 use crate::options::Printing;
 
@@ -77,7 +79,7 @@ pub fn wrapped(text: &str, indent: &str) -> String {
     lines.join("\n") + "\n"
 }
 
-/// A flag that Ctrl-C sets. A second Ctrl-C ends the process at once.
+/// A flag that Ctrl-C sets, or a caller that hangs up. A second Ctrl-C ends the process at once.
 pub fn interruption() -> &'static AtomicBool {
     static STOP: AtomicBool = AtomicBool::new(false);
     // Where no handler can be set, Ctrl-C keeps its usual meaning.
@@ -86,18 +88,21 @@ pub fn interruption() -> &'static AtomicBool {
             std::process::exit(Status::Interrupted as i32);
         }
     });
+    caller::stop_on_hang_up(&STOP);
     &STOP
 }
 
-/// Shown on a terminal alone, and only once the work has proved to be long.
+/// Shown on a terminal or told to a caller, and only once the work has proved to be long.
 pub struct Progress {
     bar: Option<ProgressBar>,
-    started: Instant,
+    /// When it may next be shown, if ever.
+    due: Option<Mutex<Instant>>,
 }
 
 impl Progress {
     const STEPS: u64 = 1000;
     const SHOWN_AFTER: Duration = Duration::from_millis(500);
+    const SHOWN_EVERY: Duration = Duration::from_millis(100);
 
     pub fn new(printing: Printing) -> Progress {
         let bar = (!printing.quiet && std::io::stderr().is_terminal()).then(|| {
@@ -105,19 +110,26 @@ impl Progress {
                 .expect("the template is valid");
             ProgressBar::with_draw_target(Some(Self::STEPS), ProgressDrawTarget::stderr()).with_style(style)
         });
-        Progress { bar, started: Instant::now() }
+        let is_wanted = bar.is_some() || (!printing.quiet && caller::is_present());
+        Progress { bar, due: is_wanted.then(|| Mutex::new(Instant::now() + Self::SHOWN_AFTER)) }
     }
 
     pub fn show(&self, share: f64, message: impl FnOnce() -> String) {
-        if let Some(bar) = self.bar.as_ref().filter(|_| self.started.elapsed() > Self::SHOWN_AFTER) {
-            bar.set_message(message());
-            bar.set_position((share.clamp(0.0, 1.0) * Self::STEPS as f64) as u64);
+        let due = self.due.as_ref().and_then(|due| due.try_lock().ok());
+        let Some(mut due) = due.filter(|due| **due <= Instant::now()) else { return };
+        *due = Instant::now() + Self::SHOWN_EVERY;
+        let (share, message) = (share.clamp(0.0, 1.0), message());
+        caller::tell_progress(share, &message);
+        if let Some(bar) = &self.bar {
+            bar.set_message(message);
+            bar.set_position((share * Self::STEPS as f64) as u64);
         }
     }
 }
 
 /// Gives `work` a runner on the store of `folder`, which shows its progress and stops on Ctrl-C.
 pub fn with_runner<T>(folder: &Path, printing: Printing, work: impl FnOnce(&Runner) -> T) -> T {
+    caller::tell_folder(folder);
     let progress = Progress::new(printing);
     let on_progress = &|Tally { done, total, share }| progress.show(share, || format!("{done} of {total} done"));
     work(&Runner { store: &Store::within(folder), stop: interruption(), on_progress })

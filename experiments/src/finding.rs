@@ -2,22 +2,28 @@
 
 use serde::{Deserialize, Serialize};
 
+/// How much a finding matters. The worst sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub enum Severity {
     /// The fabric will lose frames or stop.
     Error,
+    /// It may do harm, or the result may mislead.
     Warning,
+    /// It is worth knowing, and needs no action.
     Info,
 }
 
 /// Something wrong with a fabric, or worth knowing about a result.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct Finding {
     /// A fixed name, such as `headroom-short`.
     pub code: String,
+    /// How much it matters.
     pub severity: Severity,
     /// The cause and the fix, for people. Its wording may change.
     pub message: String,

@@ -1,7 +1,10 @@
-//! From a scenario's text to its results: scenario, then fabric and workload, then a study, then results and a report.
+//! From a scenario's text to its results: scenario, fabric, workload, model, results and report, which a study drives.
+//!
+//! This crate is internal to `rdmasim`, and any version may change it.
 
 pub mod fabric;
 pub mod finding;
+mod model;
 pub mod output;
 pub mod perftest;
 pub mod report;
@@ -10,4 +13,5 @@ pub mod scenario;
 pub mod study;
 pub mod workload;
 
-pub use rdmasim_topologies::{AtKey, InputError, Result, catalog, quantity, text};
+pub(crate) use rdmasim_topologies::AtKey;
+pub use rdmasim_topologies::{InputError, Result, catalog, quantity, text};

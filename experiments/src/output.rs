@@ -1,5 +1,6 @@
 //! Writes files whole or not at all, and never over an input.
 
+use std::error::Error;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -12,15 +13,48 @@ use crate::{InputError, Result};
 pub struct Batch {
     inputs: Vec<PathBuf>,
     staged: Vec<(TempPath, PathBuf)>,
+    outdated: Vec<PathBuf>,
 }
 
 fn unwritable(path: &Path, error: io::Error) -> InputError {
-    InputError::new(format!("cannot write {}: {error}", path.display())).fix("choose another place with --out")
+    // The writers of CSV and pcap wrap the system's error in their own.
+    let cause = match error.get_ref().and_then(|inner| inner.downcast_ref()).map(csv::Error::kind) {
+        Some(csv::ErrorKind::Io(inner)) => inner,
+        _ => error.source().and_then(|inner| inner.downcast_ref()).unwrap_or(&error),
+    };
+    let fix = match cause.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            "free some space, or choose another place with --out"
+        }
+        io::ErrorKind::FileTooLarge => "raise the limit on a file's size, which `ulimit -f` shows",
+        _ => "choose another place with --out",
+    };
+    InputError::new(format!("cannot write {}: {cause}", path.display())).fix(fix)
+}
+
+/// A file in `folder` that goes when it is dropped.
+fn stage(folder: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<TempPath> {
+    // Made as any file is, since a temporary one would be readable by its owner alone.
+    let (file, staged) = Builder::new().make_in(folder, |path| File::create_new(path))?.into_parts();
+    let mut out = BufWriter::with_capacity(1 << 16, file);
+    fill(&mut out)?;
+    // A network file system may not say before this that it is full. Some file systems cannot be asked.
+    match out.into_inner()?.sync_data() {
+        Err(error) if ![io::ErrorKind::InvalidInput, io::ErrorKind::Unsupported].contains(&error.kind()) => Err(error),
+        _ => Ok(staged),
+    }
+}
+
+/// Tries a write in `folder`, or where it would be made, so that a long run does not end in finding that it cannot.
+pub(crate) fn check_writable(folder: &Path) -> Result<()> {
+    let nearest = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
+    stage(nearest, |out| out.write_all(b"\n")).map(drop).map_err(|error| unwritable(folder, error))
 }
 
 impl Batch {
     pub fn sparing<'a>(inputs: impl IntoIterator<Item = &'a Path>) -> Batch {
-        Batch { inputs: inputs.into_iter().filter_map(|path| path.canonicalize().ok()).collect(), staged: Vec::new() }
+        let inputs = inputs.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
+        Batch { inputs, staged: Vec::new(), outdated: Vec::new() }
     }
 
     pub fn check(&self, path: &Path) -> Result<()> {
@@ -33,16 +67,12 @@ impl Batch {
 
     pub fn add(&mut self, path: PathBuf, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         self.check(&path)?;
-        let stage = || {
-            let folder = folder_of(&path);
-            fs::create_dir_all(folder)?;
-            // Made as any file is, since a temporary one would be readable by its owner alone.
-            let (file, staged) = Builder::new().make_in(folder, |path| File::create_new(path))?.into_parts();
-            let mut out = BufWriter::with_capacity(1 << 16, file);
-            fill(&mut out)?;
-            out.flush().map(|()| staged)
-        };
-        self.staged.push((stage().map_err(|error| unwritable(&path, error))?, path));
+        // A folder there would stop the commit half way, and a pipe or a device would be replaced.
+        if path.exists() && !path.is_file() {
+            return Err(unwritable(&path, io::Error::other("it exists, and is not a plain file")));
+        }
+        let staged = fs::create_dir_all(folder_of(&path)).and_then(|()| stage(folder_of(&path), fill));
+        self.staged.push((staged.map_err(|error| unwritable(&path, error))?, path));
         Ok(())
     }
 
@@ -50,7 +80,21 @@ impl Batch {
         self.add(path, |out| out.write_all(text.as_bytes()))
     }
 
+    /// A file of an earlier result that would pass for this one's. It goes at the commit, unless it is an input.
+    pub(crate) fn remove(&mut self, path: PathBuf) {
+        if path.is_file() && self.check(&path).is_ok() {
+            self.outdated.push(path);
+        }
+    }
+
+    /// Takes over what another batch has written, so that both appear or neither.
+    pub(crate) fn join(&mut self, other: Batch) {
+        self.staged.extend(other.staged);
+        self.outdated.extend(other.outdated);
+    }
+
     pub fn commit(self) -> Result<()> {
+        self.outdated.iter().try_for_each(|path| fs::remove_file(path).map_err(|error| unwritable(path, error)))?;
         let place = |(staged, path): (TempPath, PathBuf)| staged.persist(&path).map_err(|e| unwritable(&path, e.error));
         self.staged.into_iter().try_for_each(place)
     }
@@ -77,7 +121,7 @@ pub fn claim_folder(out: Option<&Path>, title: &str, names: &[&str]) -> Result<P
         return Err(not_an_earlier_result(out, name));
     }
     fs::create_dir_all(out).map_err(|error| unwritable(out, error))?;
-    Ok(out.to_owned())
+    check_writable(out).map(|()| out.to_owned())
 }
 
 pub(crate) fn not_an_earlier_result(folder: &Path, name: &str) -> InputError {
@@ -108,7 +152,8 @@ fn new_folder(title: &str) -> Result<PathBuf> {
     loop {
         match fs::create_dir(&folder) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => copy += 1,
-            made => return made.map_err(|error| unwritable(&folder, error)).map(|()| folder),
+            Err(error) => return Err(unwritable(&folder, error)),
+            Ok(()) => return check_writable(&folder).map(|()| folder),
         }
         folder = parent.join(format!("{stem}-{copy}"));
     }

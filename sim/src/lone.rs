@@ -92,14 +92,22 @@ impl<'w> Way<'w> {
     /// For each link and then for the receiving host: from a packet's start until the next packet can start there, and
     /// until this one can start at the next stage. Of several queue `pairs`, each may rest while the others send.
     fn passages(&self, packet: Packet, pairs: u32) -> impl Iterator<Item = (Span, Span)> {
+        let mut gap = self.gap_under_cap(&packet);
+        self.uncapped_passages(packet, pairs).map(move |(busy, lag)| (busy.max(std::mem::take(&mut gap)), lag))
+    }
+
+    fn gap_under_cap(&self, packet: &Packet) -> Span {
+        self.profile.max_rate.map_or(Span::ZERO, |cap| ByteTime::at(cap).of(packet.payload()))
+    }
+
+    fn uncapped_passages(&self, packet: Packet, pairs: u32) -> impl Iterator<Item = (Span, Span)> {
         let wire = u32::from(packet.length + self.profile.reliability.framing.gap);
         let links = self.hops.iter().enumerate().map(move |(index, hop)| {
             let mut busy = self.time_on(index, &packet);
             let seen = if hop.cuts_through { hop.byte_time.of(wire.min(CUT_THROUGH_BYTES)) } else { busy };
             if index == 0 {
                 let cost = self.sender.send_cost(&packet, busy);
-                let capped = self.profile.max_rate.map_or(Span::ZERO, |cap| ByteTime::at(cap).of(packet.payload()));
-                busy = busy.max(cost.nic).max(Span(cost.pair.0 / u64::from(pairs))).max(capped);
+                busy = busy.max(cost.nic).max(Span(cost.pair.0 / u64::from(pairs)));
             }
             (busy, seen + hop.delay)
         });
@@ -238,14 +246,25 @@ impl<'w> Idle<'w> {
 
     /// The time between messages in a stream of them, of which one in `moderation` is signaled, with no limit on depth.
     pub fn spacing(&self, bytes: u32, moderation: u32, pairs: u32) -> Span {
-        let Delivery { launch, request, response_fetch, transfer, .. } = self.delivery(bytes);
+        let reading = self.read_flight(bytes).0 / u64::from(self.profile.reliability.max_reads) / u64::from(pairs);
+        self.burst_spacing(bytes, moderation, pairs).max(Span(reading))
+    }
+
+    /// The same, until the limit on Reads in flight is met.
+    fn burst_spacing(&self, bytes: u32, moderation: u32, pairs: u32) -> Span {
         let thread = self.issuer.post[self.operation as usize]
-            + launch.inline_copy
+            + self.launch(bytes).inline_copy
             + Span(self.issuer.poll.0 / u64::from(moderation));
-        let reading =
-            (request + response_fetch + transfer).0 / u64::from(self.profile.reliability.max_reads) / u64::from(pairs);
-        let reading = Span(if self.operation == Operation::Read { reading } else { 0 });
-        self.data.busiest(&self.data.packets(self.data_kind, bytes), pairs).max(thread).max(reading)
+        self.data.busiest(&self.data.packets(self.data_kind, bytes), pairs).max(thread)
+    }
+
+    /// How long a message counts towards that limit: zero, unless it is a Read.
+    fn read_flight(&self, bytes: u32) -> Span {
+        if self.operation != Operation::Read {
+            return Span::ZERO;
+        }
+        let Delivery { request, response_fetch, transfer, .. } = self.delivery(bytes);
+        request + response_fetch + transfer
     }
 }
 
@@ -261,8 +280,13 @@ pub fn completion_time(world: &World, endpoint: u32, transfer: Transfer) -> Span
         return idle.round_trip(last);
     }
     let last_two = [message, last].map(|bytes| idle.data.packets(idle.data_kind, bytes)).concat();
-    let (spacing, depth) = (idle.spacing(message, 1, 1), u64::from(transfer.depth));
+    let spacing = idle.burst_spacing(message, 1, 1);
     let streaming = spacing * (earlier - 1) + idle.completion(idle.deliver(message, &last_two));
-    let cycle = idle.round_trip(message) + idle.poll();
-    streaming.max(cycle * (earlier / depth) + spacing * (earlier % depth) + idle.round_trip(last))
+    // Each limit lets a burst of so many messages go once in each cycle.
+    let in_bursts =
+        |(cycle, most): (Span, u64)| cycle * (earlier / most) + spacing * (earlier % most) + idle.round_trip(last);
+    let depth = (idle.round_trip(message) + idle.poll(), transfer.depth.into());
+    let reads = (transfer.operation == Operation::Read)
+        .then(|| (idle.read_flight(message), idle.profile.reliability.max_reads.into()));
+    reads.into_iter().chain([depth]).map(in_bursts).fold(streaming, Span::max)
 }

@@ -1,42 +1,60 @@
 //! A host or a switch: the unit that one event may change.
 
 use crate::credit_switch::CreditSwitch;
-use crate::engine::{Agenda, Cause, Event};
+use crate::engine::{Agenda, Cause, Event, Footprint, Handler, ParcelId, Parcels};
 use crate::link::Link;
 use crate::nic::{Host, Program};
-use crate::probes::QueueReading;
+use crate::probes::{QueueMeter, QueueReading};
 use crate::setup::{Device, World};
 use crate::switch::Switch;
 use crate::units::Time;
 
+/// The tag comes first, in the cache line that every event needs.
+#[repr(u8, align(64))]
 pub(crate) enum Node<'w> {
     Host(Host<'w>),
     Switch(Switch<'w>),
     CreditSwitch(CreditSwitch<'w>),
 }
 
-impl<'w> Node<'w> {
-    pub fn build_all(world: &'w World, programs: Vec<Vec<Box<dyn Program>>>) -> Vec<Node<'w>> {
-        let priorities = world.priorities_in_use();
-        let mut programs = programs.into_iter();
-        (0..)
-            .zip(&world.nodes)
-            .map(|(id, spec)| match &spec.device {
-                Device::Host(nic) => Node::Host(Host::new(world, id, nic, programs.next().unwrap_or_default())),
-                Device::Switch(profile) => Node::Switch(Switch::new(world, id, profile, priorities)),
-                Device::CreditSwitch { cut_through, .. } => {
-                    Node::CreditSwitch(CreditSwitch::new(world, id, *cut_through, priorities))
-                }
-            })
-            .collect()
+impl Handler for Node<'_> {
+    #[inline(always)]
+    fn on_parcel(&mut self, now: Time, id: ParcelId, agenda: &mut impl Agenda) {
+        match self {
+            Node::Host(host) => host.on_parcel(now, id, agenda),
+            Node::Switch(switch) => switch.on_parcel(now, id, agenda),
+            Node::CreditSwitch(switch) => switch.on_parcel(now, id, agenda),
+        }
     }
 
     #[inline(always)]
-    pub fn handle(&mut self, event: &Event, agenda: &mut impl Agenda) {
+    fn on_wake(&mut self, now: Time, port: u32, agenda: &mut impl Agenda) {
         match self {
-            Node::Host(host) => host.handle(event, agenda),
-            Node::Switch(switch) => switch.handle(event, agenda),
-            Node::CreditSwitch(switch) => switch.handle(event, agenda),
+            Node::Host(host) => host.on_wake(now, port, agenda),
+            Node::Switch(switch) => switch.on_wake(now, port, agenda),
+            Node::CreditSwitch(switch) => switch.on_wake(now, port, agenda),
+        }
+    }
+}
+
+impl<'w> Node<'w> {
+    /// Makes each node that it is asked for, once. `programs` are those of each host. Without `short_cuts`, every
+    /// packet goes the whole way through each device.
+    pub fn builder(
+        world: &'w World,
+        mut programs: Vec<Vec<Box<dyn Program>>>,
+        short_cuts: bool,
+    ) -> impl FnMut(u32) -> Node<'w> {
+        let priorities = world.priorities_in_use();
+        move |id| match &world.nodes[id as usize].device {
+            Device::Host(nic) => {
+                let programs = programs.get_mut(id as usize).map(std::mem::take).unwrap_or_default();
+                Node::Host(Host::new(world, id, nic, programs, short_cuts))
+            }
+            Device::Switch(profile) => Node::Switch(Switch::new(world, id, profile, priorities)),
+            Device::CreditSwitch { cut_through, .. } => {
+                Node::CreditSwitch(CreditSwitch::new(world, id, *cut_through, priorities))
+            }
         }
     }
 
@@ -52,6 +70,34 @@ impl<'w> Node<'w> {
         events
     }
 
+    #[inline]
+    pub fn id(&self) -> u32 {
+        match self {
+            Node::Host(host) => host.id,
+            Node::Switch(switch) => switch.id,
+            Node::CreditSwitch(switch) => switch.id,
+        }
+    }
+
+    pub fn note_footprint(&self, footprint: &mut Footprint) {
+        match self {
+            Node::Host(host) => host.note_footprint(footprint),
+            Node::Switch(switch) => switch.note_footprint(footprint),
+            Node::CreditSwitch(switch) => switch.note_footprint(footprint),
+        }
+    }
+
+    /// Fetches the frames that its ports will send first.
+    #[inline(always)]
+    pub fn prefetch_queues(&self, parcels: &Parcels) {
+        match self {
+            Node::Host(host) => host.prefetch_queues(parcels),
+            Node::Switch(switch) => switch.prefetch_queues(parcels),
+            Node::CreditSwitch(_) => {}
+        }
+    }
+
+    #[inline]
     pub fn link(&self, port: u32) -> &Link {
         match self {
             Node::Host(host) => host.link(port),
@@ -67,6 +113,20 @@ impl<'w> Node<'w> {
             Node::Switch(switch) => switch.read_queue(port, now),
             Node::CreditSwitch(switch) => switch.read_queue(port, now),
         }
+    }
+
+    /// Gives each port's link and meter. A host's meter stays empty.
+    #[inline(always)]
+    pub fn each_port(&mut self, mut read: impl FnMut(&mut Link, &mut QueueMeter)) {
+        match self {
+            Node::Host(host) => host.links().for_each(|link| read(link, &mut QueueMeter::default())),
+            Node::Switch(switch) => switch.gauges().for_each(|(link, meter)| read(link, meter)),
+            Node::CreditSwitch(switch) => switch.gauges().for_each(|(link, meter)| read(link, meter)),
+        }
+    }
+
+    pub fn peak_headroom(&self, port: u32) -> u32 {
+        if let Node::Switch(switch) = self { switch.peak_headroom(port) } else { 0 }
     }
 
     /// What a port's fullest ingress account or lane holds, and the level at which it stops its peer.
@@ -93,11 +153,11 @@ impl<'w> Node<'w> {
     }
 
     /// The ingress account, as port and priority, of each lossless frame in a queue, and what it is charged.
-    pub fn queued_charges(&self, port: u32, priority: u8) -> Vec<((u32, u8), u32)> {
+    pub fn queued_charges(&self, port: u32, priority: u8, parcels: &Parcels) -> Vec<((u32, u8), u32)> {
         match self {
             Node::Host(_) => Vec::new(),
-            Node::Switch(switch) => switch.queued_charges(port, priority).collect(),
-            Node::CreditSwitch(switch) => switch.queued_charges(port, priority).collect(),
+            Node::Switch(switch) => switch.queued_charges(port, priority, parcels).collect(),
+            Node::CreditSwitch(switch) => switch.queued_charges(port, priority, parcels).collect(),
         }
     }
 

@@ -71,6 +71,7 @@ pub struct Packet {
     pub entropy: u32,
     /// The message's tag on data; otherwise as [`Kind`] says.
     pub word: u64,
+    pub route: Route,
     /// Frame length: what a buffer holds, without preamble and gap.
     pub length: u16,
     pub flags: u16,
@@ -80,7 +81,42 @@ pub struct Packet {
     pub overhead: u8,
 }
 
-const _: () = assert!(size_of::<Packet>() == 32);
+const _: () = assert!(size_of::<Packet>() == 40);
+
+/// How the next switches will forward a packet, where that is known beforehand. It only spares them the look-ups and
+/// the hash, which give the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Route(u64);
+
+/// What one switch does with a packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Hop {
+    pub egress: u32,
+    pub priority: u8,
+}
+
+impl Route {
+    /// For each hop: one more than its egress, then three bits of priority; or zero.
+    const BITS: u32 = 12;
+
+    /// Keeps as many of the first hops as fit.
+    pub(crate) fn through(hops: impl Iterator<Item = Hop>) -> Route {
+        let hops = hops.map(|hop| (u64::from(hop.egress) + 1) << 3 | u64::from(hop.priority));
+        let fitting = (0..u64::BITS / Self::BITS).zip(hops.take_while(|hop| *hop < 1 << Self::BITS));
+        Route(fitting.map(|(place, hop)| hop << (place * Self::BITS)).sum())
+    }
+
+    #[inline(always)]
+    pub(crate) fn hop(self) -> Option<Hop> {
+        let egress = ((self.0 as u32 % (1 << Self::BITS)) >> 3).checked_sub(1)?;
+        Some(Hop { egress, priority: self.0 as u8 % 8 })
+    }
+
+    #[inline(always)]
+    pub(crate) fn advance(&mut self) {
+        self.0 >>= Self::BITS;
+    }
+}
 
 impl Packet {
     #[inline]
@@ -90,8 +126,8 @@ impl Packet {
 
     #[inline]
     pub(crate) fn addressed_as(self, envelope: &Packet) -> Packet {
-        let Packet { destination, endpoint, entropy, marking, .. } = *envelope;
-        Packet { destination, endpoint, entropy, marking, ..self }
+        let Packet { destination, endpoint, entropy, marking, route, .. } = *envelope;
+        Packet { destination, endpoint, entropy, marking, route, ..self }
     }
 
     #[inline]
@@ -104,6 +140,17 @@ impl Packet {
 #[inline]
 pub(crate) fn unwrap_sequence(low: u32, near: u64) -> u64 {
     near.wrapping_add_signed(i64::from(low.wrapping_sub(near as u32) as i32))
+}
+
+#[test]
+fn a_route_ends_where_a_port_or_a_hop_would_not_fit() {
+    let hops = |ports: &[u32]| Vec::from_iter(ports.iter().map(|&egress| Hop { egress, priority: egress as u8 % 8 }));
+    let replay = |ports: &[u32]| {
+        let mut route = Route::through(hops(ports).into_iter());
+        Vec::from_iter(std::iter::from_fn(|| route.hop().inspect(|_| route.advance())))
+    };
+    assert_eq!(replay(&[0, 510, 3, 4, 7, 6]), hops(&[0, 510, 3, 4, 7]));
+    assert_eq!(replay(&[8, 511, 2]), hops(&[8]));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Forwarding tables, and the hash that picks among equal paths.
 
 use crate::balance::Balancer;
-use crate::engine::{Event, prefetch_all};
+use crate::engine::Event;
 use crate::packet::{Packet, flag};
 use crate::random::{Purpose, mix, scramble};
 use crate::setup::{Endpoint, World};
@@ -52,53 +52,32 @@ impl Routes {
     }
 }
 
-/// One switch's row of the table. It chooses as [`World::egress_port`] does, but with no branch on the direction, which
-/// the processor cannot predict.
+/// The routes that one switch now follows.
 pub(crate) struct Router<'w> {
     world: &'w World,
     routes: &'w Routes,
     node: u32,
-    row: &'w [u16],
 }
 
 impl<'w> Router<'w> {
     pub fn new(world: &'w World, routes: &'w Routes, node: u32) -> Router<'w> {
-        let Routes { rows, table, .. } = routes;
-        let end = rows.get(node as usize + 1).map_or(table.len(), |&next| next as usize);
-        Router { world, routes, node, row: &table[rows[node as usize] as usize..end] }
+        Router { world, routes, node }
     }
 
-    #[inline(always)]
-    pub fn egress_port(&self, packet: &Packet) -> u32 {
-        let (routes, World { hash, endpoints, .. }) = (self.routes, self.world);
-        let attachment = routes.attachments[packet.destination as usize];
-        let set = self.row[attachment.group as usize];
-        let (start, length) = routes.sets[usize::from(set)];
-        let choice = start as usize + hash.pick(self.node, packet, length as usize, endpoints);
-        let chosen = routes.ports.get(choice).copied().unwrap_or_default();
-        std::hint::select_unpredictable(set == Routes::ATTACHED, attachment.last_port, chosen)
-    }
-
-    /// As [`Router::egress_port`], in a fabric that has a balancer or carries telemetry. `state` is the balancer's.
+    /// The egress of a packet that does not carry its route. `state` is the balancer's.
     #[inline(never)]
     pub fn choose(&self, event: &Event, balancer: Option<&mut Balancer>, state: impl Fn(u32) -> (u32, Time)) -> u32 {
-        let (packet, endpoints) = (event.packet, &self.world.endpoints);
+        let (mut packet, World { hash, endpoints, .. }) = (event.packet, self.world);
         match (self.routes.next_ports(self.node, packet.destination), balancer) {
+            ([], _) => 0,
             ([only], _) => *only,
-            (ports @ [_, ..], Some(balancer)) => balancer.choose(event, ports, state),
-            _ if packet.has(flag::TELEMETRY) => {
-                let sender = endpoints[packet.endpoint as usize].peer;
-                self.egress_port(&Packet { entropy: endpoints[sender as usize].entropy, ..packet })
+            (ports, Some(balancer)) => balancer.choose(event, ports, state),
+            (ports, None) => {
+                if packet.has(flag::TELEMETRY) {
+                    packet.entropy = endpoints[endpoints[packet.endpoint as usize].peer as usize].entropy;
+                }
+                ports[hash.pick(self.node, &packet, ports.len(), endpoints)]
             }
-            _ => self.egress_port(&packet),
-        }
-    }
-
-    /// Fetches the row, unless it is too long for the frames of so few ports to touch most of it.
-    #[inline]
-    pub fn prefetch(&self, ports: usize) {
-        if self.row.len() <= 32 * ports {
-            prefetch_all(self.row);
         }
     }
 }
@@ -143,7 +122,7 @@ impl PathHash {
         }
     }
 
-    /// Which of `choices` equal paths the packet takes from `node`; zero if there is no choice.
+    /// Which of `choices` equal paths the packet takes from `node`.
     #[inline(always)]
     pub(crate) fn pick(&self, node: u32, packet: &Packet, choices: usize, endpoints: &[Endpoint]) -> usize {
         match self {
@@ -151,7 +130,6 @@ impl PathHash {
                 let hash = scramble(salt ^ (u64::from(node) << 32 | u64::from(packet.entropy)));
                 (((hash >> 32) * choices as u64) >> 32) as usize
             }
-            PathHash::Murmur3 { .. } if choices <= 1 => 0,
             PathHash::Murmur3 { numbers } => {
                 let address = |host: u32| 0x0b00_0001_u32.wrapping_add(numbers[host as usize] << 8);
                 let source = endpoints[packet.endpoint as usize].peer_host;

@@ -60,7 +60,7 @@ pub struct Control<'a> {
 
 pub fn simulate(mut setup: Setup, control: &Control) -> (World, Observations) {
     let partition = Partition::for_speed(&setup.world, control.threads);
-    let nodes = Node::build_all(&setup.world, std::mem::take(&mut setup.programs));
+    let nodes = Node::builder(&setup.world, std::mem::take(&mut setup.programs), true);
     let mut engine = Sharded::new(&setup.world, nodes, &partition, tie_salt(&setup.world));
     let limits = Limits::of(&setup);
     let observations = on_threads(&partition, || drive(&mut engine, &setup.world, limits, control));
@@ -70,12 +70,10 @@ pub fn simulate(mut setup: Setup, control: &Control) -> (World, Observations) {
 
 /// A way to run that exists to be compared with another.
 pub enum Audit {
+    /// Its devices also take no short cut.
     SingleHeap,
     /// Nodes with equal labels, each below the node count, form a shard. Without labels the usual shards are used.
-    Sharded {
-        labels: Option<Vec<usize>>,
-        threads: usize,
-    },
+    Sharded { labels: Option<Vec<usize>>, threads: usize },
 }
 
 /// Runs as [`simulate`] does, and also returns a digest of the events that each node handled.
@@ -86,13 +84,17 @@ pub fn audit(mut setup: Setup, how: &Audit) -> (Observations, Vec<u64>) {
         (observations, (0..world.nodes.len() as u32).map(|node| engine.digest(node)).collect())
     }
     let (limits, world) = (Limits::of(&setup), &setup.world);
-    let nodes = Node::build_all(world, std::mem::take(&mut setup.programs));
+    let nodes = Node::builder(world, std::mem::take(&mut setup.programs), !matches!(how, Audit::SingleHeap));
     let partition = match how {
-        Audit::SingleHeap => return run(Reference::new(nodes, tie_salt(world)), world, limits),
+        Audit::SingleHeap => {
+            let nodes = (0..world.nodes.len() as u32).map(nodes).collect();
+            return run(Reference::new(nodes, tie_salt(world)), world, limits);
+        }
         Audit::Sharded { labels: None, threads } => Partition::for_speed(world, *threads),
         Audit::Sharded { labels: Some(labels), threads } => Partition::from_labels(world, labels, *threads),
     };
-    on_threads(&partition, || run(Sharded::new(world, nodes, &partition, tie_salt(world)).audited(), world, limits))
+    let engine = Sharded::new(world, nodes, &partition, tie_salt(world)).audited();
+    on_threads(&partition, || run(engine, world, limits))
 }
 
 fn tie_salt(world: &World) -> u64 {
@@ -135,7 +137,7 @@ fn drive<'w>(engine: &mut impl Engine<'w>, world: &'w World, limits: Limits, con
     let first_events: Vec<_> =
         (0..world.nodes.len() as u32).flat_map(|id| engine.node(id).first_events(world, id)).collect();
     first_events.into_iter().for_each(|event| engine.schedule(event));
-    let mut sampler = Sampler::new(world, limits.first_bin);
+    let mut sampler = Sampler::new(engine, world, limits.first_bin);
     let mut blast = BlastMeter::new(world, limits.warmup);
     let mut delivered_in_warmup = Vec::new();
     let (mut lookout, mut broken_deadlock) = (Lookout::default(), None);

@@ -5,7 +5,7 @@ use crate::congestion::{Algorithm, FeedbackRules, Notification};
 use crate::faults::Faults;
 use crate::link::{LaneProfile, Loss, PauseTiming, WatchdogRules, Weights};
 use crate::nic::{Interconnect, NicProfile, Program};
-use crate::packet::{Marking, Packet};
+use crate::packet::{Hop, Marking, Packet, Route};
 use crate::probes::TapRules;
 use crate::routes::{PathHash, Routes};
 use crate::switch::{BufferProfile, EgressLimit, IngressLimits, Red};
@@ -227,7 +227,25 @@ impl World {
         self.path_by(&self.routes, endpoint)
     }
 
-    /// The same over other routes.
+    /// Whether all packets of a connection take [`World::path`], throughout the run.
+    pub fn has_fixed_paths(&self) -> bool {
+        self.balance == Balance::Fixed && self.faults.reroutes.is_empty()
+    }
+
+    /// The switches' part of that path for packets of this marking, if none can take another.
+    pub(crate) fn fixed_route(&self, endpoint: u32, marking: Marking) -> Route {
+        if !self.has_fixed_paths() {
+            return Route::default();
+        }
+        let mut came_by = None;
+        Route::through(self.path(endpoint).filter_map(|(node, egress)| {
+            let link: &PortSpec = came_by.replace(self.port(node, egress))?;
+            let priority = self.profile_of(self.port(node, link.peer_port)).classifier.priority(marking);
+            Some(Hop { egress, priority })
+        }))
+    }
+
+    /// The same path over other routes.
     pub fn path_by<'a>(&'a self, routes: &'a Routes, endpoint: u32) -> impl Iterator<Item = (u32, u32)> + 'a {
         let packet = self.envelope(endpoint);
         let leave =

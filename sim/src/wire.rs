@@ -35,7 +35,7 @@ impl Framing {
         gap: 20,
     };
 
-    #[inline]
+    #[inline(always)]
     pub fn frame_length(&self, kind: Kind, flags: u16, payload: u32) -> u16 {
         let headers = match kind {
             Kind::Write if flags & flag::FIRST != 0 => self.header + self.reth,
@@ -57,7 +57,7 @@ impl Framing {
     }
 
     /// A packet with no address yet.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn packet(&self, kind: Kind, flags: u16, sequence: u64, payload: u32, word: u64) -> Packet {
         let length = self.frame_length(kind, flags, payload);
         let overhead = (u32::from(length) - payload) as u8;

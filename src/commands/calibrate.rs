@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use rdmasim_experiments::Result;
 use rdmasim_experiments::study::calibrate::{Destination, calibrate};
 
-use super::Status;
+use super::{Status, numbered};
 use crate::options::{Ends, Printing, ScenarioArgs, Threads};
 use crate::terminal::{Progress, columns, interruption};
 
@@ -46,7 +46,7 @@ pub fn execute(args: Args) -> Result<Status> {
     let (calibration, report) = (calibration?, destination.report.display().to_string());
     destination.save(&calibration, &source, &bench)?;
     calibration.notes.iter().for_each(|note| args.printing.note(format_args!("note: {note}")));
-    args.printing.answer(&calibration, || {
+    args.printing.answer(&numbered(&calibration), || {
         let rows = [vec![["key", "before", "fitted"].map(String::from).to_vec()], calibration.changes()].concat();
         format!(
             "{}\n\n{}\nScenario: {}\nReport: {report}\n",

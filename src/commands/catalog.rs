@@ -3,7 +3,7 @@ use rdmasim_experiments::output::json;
 use rdmasim_experiments::{InputError, Result};
 use serde_json::json;
 
-use super::Status;
+use super::{Status, numbered};
 use crate::terminal::{columns, print, warn};
 
 /// Lists the built-in NICs, switches, cables and FEC modes, or prints one with the source of each figure
@@ -22,7 +22,7 @@ pub fn execute(args: Args) -> Result<Status> {
         (Some((kind, name)), false) => print(catalog::find(kind, name)?.text),
         (Some((kind, name)), true) => print(json(&Part::built_in(kind, name)?)),
         (None, false) => print(listing(&parts()?)?),
-        (None, true) => print(json(&json!({ "parts": parts()? }))),
+        (None, true) => print(json(&numbered(&json!({ "parts": parts()? })))),
     }
     Ok(Status::Ran)
 }

@@ -3,7 +3,7 @@ use rdmasim_experiments::finding::Severity;
 use rdmasim_experiments::study::Model;
 use serde_json::json;
 
-use super::Status;
+use super::{Status, numbered};
 use crate::options::{Printing, ScenarioArgs};
 use crate::terminal::warn;
 
@@ -22,7 +22,7 @@ pub fn execute(args: Args) -> Result<Status> {
     if args.printing.quiet && !args.printing.json {
         of(Severity::Error).for_each(warn);
     }
-    args.printing.answer(&json!({ "findings": design.findings }), || {
+    args.printing.answer(&numbered(&json!({ "findings": design.findings })), || {
         let count = |severity, word| match of(severity).count() {
             0 => format!("no {word}"),
             1 => format!("1 {word}"),

@@ -69,6 +69,7 @@ pub fn execute(args: Args) -> Result<Status> {
     })?;
     let inputs: Vec<PathBuf> = args.switch.iter().map(PathBuf::from).chain(args.prices).collect();
     let (folder, next) = designs.save(args.out.as_deref(), &inputs)?;
+    crate::caller::tell_folder(&folder);
     designs.impossible.iter().for_each(|why| args.printing.note(format_args!("note: {why}")));
     for design in &designs.designs {
         design.findings.iter().for_each(|finding| args.printing.note(format_args!("{}: {finding}", design.name)));

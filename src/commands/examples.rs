@@ -3,7 +3,7 @@ use rdmasim_experiments::output::json;
 use rdmasim_experiments::scenario::examples::{self, Example};
 use serde_json::json;
 
-use super::Status;
+use super::{Status, numbered};
 use crate::terminal::{columns, print};
 
 /// Lists the built-in scenarios, or prints one to start from
@@ -22,9 +22,11 @@ pub fn execute(args: Args) -> Result<Status> {
     let row = |example: &Example| vec![example.name.to_owned(), example.question().to_owned()];
     match (args.name.as_deref().map(examples::find).transpose()?, args.json) {
         (Some(example), false) => print(example.text),
-        (Some(example), true) => print(json(&describe(example))),
+        (Some(example), true) => print(json(&numbered(&describe(example)))),
         (None, false) => print(columns(&examples::ALL.iter().map(row).collect::<Vec<_>>(), 2)),
-        (None, true) => print(json(&json!({ "examples": examples::ALL.iter().map(describe).collect::<Vec<_>>() }))),
+        (None, true) => {
+            print(json(&numbered(&json!({ "examples": Vec::from_iter(examples::ALL.iter().map(describe)) }))))
+        }
     }
     Ok(Status::Ran)
 }

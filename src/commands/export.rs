@@ -7,7 +7,7 @@ use rdmasim_experiments::study::export::wiring::{Exported, WiringForm};
 use rdmasim_experiments::{InputError, Result};
 use serde_json::json;
 
-use super::Status;
+use super::{Status, numbered};
 use crate::options::{Printing, ScenarioArgs};
 
 /// Writes the wiring of a scenario, or of a wiring file, for other tools, or its lossless settings for review
@@ -71,10 +71,11 @@ fn for_review(args: &Args, export: fn(&Model) -> Result<settings::Exported>) -> 
 fn deliver(args: &Args, text: impl Fn() -> String, write: impl Fn(&Path) -> Result<()>) -> Result<Status> {
     if let Some(out) = &args.out {
         write(out)?;
-        args.printing.answer(&json!({ "out": out.to_string_lossy() }), || format!("Wrote {}.\n", out.display()));
+        args.printing
+            .answer(&numbered(&json!({ "out": out.to_string_lossy() })), || format!("Wrote {}.\n", out.display()));
     } else {
         let text = text();
-        args.printing.answer(&json!({ "text": text }), || text.clone());
+        args.printing.answer(&numbered(&json!({ "text": text })), || text.clone());
     }
     Ok(Status::Ran)
 }

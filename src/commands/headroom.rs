@@ -2,7 +2,7 @@ use rdmasim_experiments::Result;
 use rdmasim_experiments::quantity::{LENGTH, SIZE, three_figures};
 use rdmasim_experiments::study::headroom::{Answer, FrameCase, Question};
 
-use super::Status;
+use super::{Status, numbered};
 use crate::options::{Printing, Threads};
 use crate::terminal::columns;
 
@@ -55,7 +55,7 @@ pub fn execute(args: Args) -> Result<Status> {
         args.threads.install(|| answer.prove())?;
     }
     let text = || format!("{}\n{}\n{}\n{}", verdict(&question, &answer), sum(&answer), frames(&answer), basis(&answer));
-    args.printing.answer(&answer, text);
+    args.printing.answer(&numbered(&answer), text);
     Ok(Status::Ran)
 }
 

@@ -5,7 +5,7 @@ use rdmasim_experiments::results::counted;
 use rdmasim_experiments::study::import::{Imported, NoteKind, import, in_words, listed};
 use serde_json::json;
 
-use super::Status;
+use super::{Status, numbered};
 use crate::options::Printing;
 
 /// Turns the files that you have into a scenario
@@ -31,7 +31,7 @@ pub fn execute(args: Args) -> Result<Status> {
         let texts = notes.iter().filter(|note| note.kind == kind).map(|note| note.text.as_str());
         document[kind.heading().to_lowercase().replace(' ', "_")] = texts.collect();
     }
-    args.printing.answer(&document, || {
+    args.printing.answer(&numbered(&document), || {
         let (out, fabric) = (args.out.display(), in_words(hosts, switches, links));
         let beside = cables.as_ref().map_or(String::new(), |path| format!(" and {}", path.display()));
         let next = match flows {

@@ -2,8 +2,8 @@ use rdmasim_experiments::Result;
 use rdmasim_experiments::perftest::Test;
 use rdmasim_experiments::study::latency::{Term, idle_latency};
 
-use super::Status;
 use super::perftest::message_size;
+use super::{Status, numbered};
 use crate::options::{Ends, Printing, ScenarioArgs};
 use crate::terminal::columns;
 
@@ -29,7 +29,7 @@ pub fn execute(args: Args) -> Result<Status> {
     let bench = args.ends.bench(&args.scenario.open()?)?;
     bench.findings.iter().for_each(|finding| args.printing.note(finding));
     let latency = idle_latency(bench, test.operation, args.size)?;
-    args.printing.answer(&latency, || {
+    args.printing.answer(&numbered(&latency), || {
         let row = |words: [&str; 4], ns: f64| words.into_iter().map(String::from).chain([format!("{ns:.1}")]).collect();
         let of_term = |term: &Term| {
             let origin = term.origin.map_or(String::new(), |origin| format!("{origin:?}").to_lowercase());

@@ -4,7 +4,7 @@ use rdmasim_experiments::Result;
 use rdmasim_experiments::report::export_markdown;
 use rdmasim_experiments::results::counted;
 
-use super::Status;
+use super::{Status, numbered};
 use crate::options::Printing;
 
 /// Turns a saved report into Markdown with PNG and SVG plots, for pasting into a document
@@ -22,7 +22,7 @@ pub struct Args {
 
 pub fn execute(args: Args) -> Result<Status> {
     let exported = export_markdown(&args.report, args.out.as_deref())?;
-    args.printing.answer(&exported, || {
+    args.printing.answer(&numbered(&exported), || {
         let figures = counted(exported.figures.len() as u64, "figure");
         format!("Wrote {}, and beside it {figures} as PNG and SVG.\n", exported.markdown.display())
     });

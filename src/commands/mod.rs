@@ -1,6 +1,7 @@
 //! The subcommands. Adding one takes its file and one line here.
 
-use rdmasim_experiments::Result;
+use rdmasim_experiments::{Result, results};
+use serde::Serialize;
 
 /// The process's exit status.
 #[derive(Clone, Copy)]
@@ -21,6 +22,17 @@ impl Status {
             _ => Status::Ran,
         }
     }
+}
+
+/// A JSON document whose type has no format number of its own, with the results' put first.
+fn numbered(document: &impl Serialize) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Numbered<T> {
+        format: u32,
+        #[serde(flatten)]
+        document: T,
+    }
+    Numbered { format: results::FORMAT, document }
 }
 
 mod calibrate;

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rdmasim_experiments::perftest::{Options, Quantity, Test};
 use rdmasim_experiments::{Result, quantity};
 
-use super::Status;
+use super::{Status, numbered};
 use crate::options::{Ends, Printing, ScenarioArgs, Threads};
 use crate::terminal::{Progress, interruption};
 
@@ -104,8 +104,10 @@ pub fn execute(args: Args) -> Result<Status> {
     let sweep = args.threads.install(|| bench.sweep(test, &options, stop, &on_row))?;
     drop(progress);
     sweep.notes.iter().for_each(|note| args.printing.note(format_args!("note: {note}")));
-    args.printing.answer(&sweep, || {
-        let basis = sweep.parts.basis(sweep.assumed_figures.len(), bench.loaded);
+    let basis = sweep.parts.basis(sweep.assumed_figures.len(), bench.loaded);
+    let mut answer = serde_json::json!(sweep);
+    answer["basis"] = basis.as_str().into();
+    args.printing.answer(&numbered(&answer), || {
         let tails = match test.quantity {
             Quantity::Latency => "The hosts have no jitter, so any spread between columns is the fabric's.\n",
             Quantity::Bandwidth => "",

@@ -1,14 +1,14 @@
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rdmasim_experiments::study::appraisal::skipped_candidates;
 use rdmasim_experiments::study::grid::Grid;
 use rdmasim_experiments::study::store::{Job, Record, Store};
 use rdmasim_experiments::study::sweep::{Entry, Shard, Survey, Sweep};
-use rdmasim_experiments::text::{MAX_FILE_BYTES, TextFile};
+use rdmasim_experiments::text::TextFile;
 use rdmasim_experiments::{InputError, Result};
 
-use super::Status;
+use super::{Status, numbered};
+use crate::caller;
 use crate::options::{Printing, ScenarioArgs, Seeds, Threads};
 use crate::terminal::{columns, interruption, print, warn, with_runner, wrapped};
 
@@ -44,8 +44,8 @@ pub struct Args {
     threads: Threads,
     #[command(flatten)]
     printing: Printing,
-    /// Prints each run that --out lacks as a self-contained job, one line of JSON each, and runs nothing
-    #[arg(long, requires = "out", conflicts_with_all = ["json", "metric"], help_heading = ELSEWHERE)]
+    /// Prints each run that the result folder lacks as a self-contained job, one line of JSON each, and runs nothing
+    #[arg(long, conflicts_with_all = ["json", "metric"], help_heading = ELSEWHERE)]
     list_jobs: bool,
     /// Runs the one job in this file, or - for standard input, and prints its result as a line of JSON
     #[arg(long, value_name = "FILE", conflicts_with_all = OF_A_GRID, conflicts_with_all = ["out", "accept"], help_heading = ELSEWHERE)]
@@ -77,6 +77,7 @@ fn sweep(args: &Args, scenario: &ScenarioArgs) -> Result<Status> {
     }
     let bad_points = survey.bad_points().inspect(|bad| warn(format_args!("error: {bad}"))).count();
     if args.list_jobs {
+        caller::tell_folder(&folder);
         survey.pending(&store).for_each(|job| print(job.to_line()));
         return Ok(if bad_points > 0 { Status::BadInput } else { Status::Ran });
     }
@@ -107,13 +108,7 @@ fn text(sweep: &Sweep, saved: Option<[PathBuf; 2]>) -> String {
 }
 
 fn read(path: &Path) -> Result<TextFile> {
-    if path != Path::new("-") {
-        return TextFile::read(path);
-    }
-    let mut bytes = Vec::new();
-    let unreadable = |error| InputError::new(format!("cannot read standard input: {error}"));
-    std::io::stdin().take(MAX_FILE_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
-    TextFile::decode("standard input".into(), &bytes)
+    if path == Path::new("-") { caller::read_input("standard input") } else { TextFile::read(path) }
 }
 
 fn run_job(file: &TextFile, threads: usize) -> Result<Status> {
@@ -125,12 +120,12 @@ fn run_job(file: &TextFile, threads: usize) -> Result<Status> {
     Ok(Status::Ran)
 }
 
-/// Stores nothing unless every line is a result of this version.
+/// Stores nothing unless every line is a result of this build.
 fn accept(file: &TextFile, store: &Store, printing: Printing) -> Result<Status> {
     let records = file.lines().map(|line| Record::from_line(line.text).map_err(|error| line.place(error)));
     let records = records.collect::<Result<Vec<_>>>()?;
     records.iter().try_for_each(|record| store.put(record))?;
     let count = records.len();
-    printing.answer(&serde_json::json!({ "accepted": count }), || format!("Results accepted: {count}.\n"));
+    printing.answer(&numbered(&serde_json::json!({ "accepted": count })), || format!("Results accepted: {count}.\n"));
     Ok(Status::Ran)
 }

@@ -72,7 +72,7 @@ fn chunks_pipeline_along_a_chain() {
 #[test]
 fn every_transport_carries_a_collective() {
     for transport in ["roce-v1", "iwarp", "infiniband", "tcp"] {
-        let case = job(Case::star(4), "all-reduce", "sizes = ['1B', '4MB'], queue_pairs = 3");
+        let case = job(Case::star(4), "all-reduce", "sizes = ['1B', '4MB'], connections = 3");
         let got = busbw(&case.set(&format!("transport={transport}")));
         assert!((0.8 * LINK..12.5).contains(&got), "{transport}: {got}");
     }
@@ -105,14 +105,14 @@ fn all_to_all_says_how_much_crosses_rails() {
 }
 
 #[test]
-fn scattered_ranks_collide_on_uplinks_and_more_queue_pairs_spread_them() {
+fn scattered_ranks_collide_on_uplinks_and_more_connections_spread_them() {
     let fabric = Case::on("kind = 'leaf-spine', leaves = 2, spines = 4, hosts_per_leaf = 4");
     let mean = |keys: &str| {
         let case = job(fabric.clone(), "all-gather", &format!("size = '4MB', {keys}"));
         (1..=4).map(|seed| busbw(&case.set(&format!("seed={seed}")))).sum::<f64>() / 4.0
     };
     let [packed, scattered, spread] =
-        ["", "placement = 'scattered'", "placement = 'scattered', queue_pairs = 16"].map(mean);
+        ["", "placement = 'scattered'", "placement = 'scattered', connections = 16"].map(mean);
     assert!(
         packed > 0.95 * LINK && scattered < 0.85 * packed && spread > 1.1 * scattered,
         "{packed} {scattered} {spread}"
@@ -193,7 +193,7 @@ fn an_extrapolated_size_is_labelled_and_agrees_with_packets() {
 #[test]
 fn shards_change_no_event_of_a_collective() {
     let fabric = rails("servers = 3, servers_per_leaf = 2, spines = 2").set("links.server.delay=70ns");
-    let case = job(fabric, "all-reduce", "sizes = ['96B', '600KB'], iterations = 2, queue_pairs = 2, chunk = '9KB'")
+    let case = job(fabric, "all-reduce", "sizes = ['96B', '600KB'], iterations = 2, connections = 2, chunk = '9KB'")
         .with("traffic", "pattern = 'all-to-all', size = '240KB', placement = 'scattered', step_cost = '0s'")
         .with("traffic", "pattern = 'all-reduce', algorithm = 'tree', sizes = '1KB..8KB'");
     let run = |how: Audit| audit(case.model().into_setup().1, &how);
@@ -213,7 +213,7 @@ fn candidates_may_lay_a_job_out_differently_and_may_not_resize_it() {
         sandbox.write("job.toml", format!("{scenario}\n[[candidate]]\nname = 'other'\nset.traffic.a.{key}"));
         sandbox.ok("compare job.toml").contains("not offered the same traffic")
     };
-    assert!(!differs("queue_pairs = 4") && !differs("algorithm = 'tree'") && differs("size = '200KB'"));
+    assert!(!differs("connections = 4") && !differs("algorithm = 'tree'") && differs("size = '200KB'"));
 }
 
 #[test]

@@ -7,12 +7,12 @@ fn it_counts_switches_and_cables_and_prices_them_from_a_bill_given_back() {
     let (sandbox, line) = (Sandbox::new(), "design --hosts 512 --rate 400Gbps --switch tomahawk-3 --switch quantum-2");
     let found = sandbox.json(&format!("{line} --out d"));
     let counts =
-        |at: usize| ["leaves", "spines", "cables", "most_hosts"].map(|key| found["designs"][at][key].as_u64().unwrap());
+        |at: usize| ["leaves", "spines", "cables", "max_hosts"].map(|key| found["designs"][at][key].as_u64().unwrap());
     assert_eq!([counts(0), counts(1)], [[32, 16, 1024, 512], [16, 8, 1024, 2048]]);
-    assert!(found["designs"][0]["price"].is_null());
+    assert!(found["designs"][0]["cost"].is_null());
     sandbox.write("prices.csv", sandbox.read("d/bill.csv").replace(",,\n", ",10,\n"));
     assert_eq!(
-        sandbox.json(&format!("{line} --prices prices.csv --out d"))["designs"][1]["price"],
+        sandbox.json(&format!("{line} --prices prices.csv --out d"))["designs"][1]["cost"],
         10.0 * (24.0 + 1024.0)
     );
     sandbox.refuses(&format!("{line} --prices d/bill.csv --out d"), &["would be overwritten"]);

@@ -120,6 +120,15 @@ fn a_capped_flow_keeps_its_cap_beside_a_greedy_one() {
 }
 
 #[test]
+fn reads_that_meet_their_limit_in_bursts_have_no_slowdown() {
+    for (size, depth) in [("10KB", 16), ("10KB", 128), ("40KB", 128), ("40KB", 4), ("1MB", 128)] {
+        let keys = format!("size = '{size}', operation = 'read', message = '700B', depth = {depth}");
+        let case = Case::star(2).set("nic.outstanding_reads=16 links.host.delay=5us").pairs("a", "h0", "h1", &keys);
+        assert_near(case.run().flows[0].slowdown().unwrap(), 1.0, 0.005);
+    }
+}
+
+#[test]
 fn a_lone_flow_on_real_nics_has_no_slowdown() {
     for nic in ["model=connectx-5", "model=connectx-6 nic.pcie=gen3x8", "model=e810"] {
         for operation in ["write", "read", "send"] {

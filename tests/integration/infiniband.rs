@@ -151,3 +151,14 @@ fn credits_are_conserved_on_random_fabrics_however_they_are_sharded() {
     }
     assert!(stalled > 35, "only {stalled} fabrics stalled");
 }
+
+#[test]
+fn a_fault_that_turns_pfc_off_leaves_credits_alone() {
+    let case = Case::star(3).set("transport=infiniband infiniband.credit_buffer=16KiB").incast(
+        "h1..h2",
+        "h0",
+        "size = '500KB'",
+    );
+    let faulty = case.with("fault", "kind = 'pfc-off', between = ['h1', 's0'], at = '10us', until = '30us'");
+    assert_eq!(faulty.goodputs(), case.goodputs());
+}

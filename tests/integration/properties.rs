@@ -1,11 +1,13 @@
 //! What holds on any fabric. A failure prints the scenario.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rdmasim::Outcome;
 use rdmasim_experiments::results::Status;
 use rdmasim_sim::random::{Purpose, Stream, stream};
-use rdmasim_sim::{Audit, audit};
+use rdmasim_sim::{Audit, Control, Progress, Setup, audit, simulate};
 
 use crate::support::{Case, has_finding};
 
@@ -143,6 +145,8 @@ fn threads_and_shards_change_no_event() {
             let labels = Some((0..nodes).map(|_| dice.0.random_range(0..shards)).collect());
             assert!(run(&Audit::Sharded { labels, threads }) == reference, "{threads} threads\n{case}");
         }
+        // A shard for each node lets the two sides leapfrog.
+        assert!(run(&Audit::Sharded { labels: Some((0..nodes).collect()), threads: 2 }) == reference, "{case}");
     }
 }
 
@@ -159,4 +163,20 @@ fn the_shards_that_users_get_change_no_event() {
         assert!(run(Audit::Sharded { labels: None, threads }) == reference, "{threads} threads");
     }
     assert_ne!(audit(case.set("seed=2").model().into_setup().1, &Audit::SingleHeap).1, reference.1);
+}
+
+/// The two sides of a Clos run ahead of each other, so an interruption must bring them level.
+#[test]
+fn an_interrupted_run_is_the_run_up_to_that_time() {
+    let case = Case::on("kind = 'fat-tree', k = 6").with("traffic", "pattern = 'permutation', size = '20MB'");
+    let run = |duration, interrupts: bool| {
+        let stop = AtomicBool::new(false);
+        let on_progress = |at: Progress| stop.store(interrupts && at.now.micros() > 20.0, Ordering::Relaxed);
+        let setup = Setup { duration, ..case.model().into_setup().1 };
+        simulate(setup, &Control { threads: 1, stop: &stop, on_progress: &on_progress }).1
+    };
+    let interrupted = run(None, true);
+    assert_eq!(interrupted.outcome, rdmasim_sim::Outcome::Interrupted);
+    let limited = run(Some(interrupted.end), false);
+    assert!(interrupted.ports == limited.ports && interrupted.endpoints == limited.endpoints);
 }

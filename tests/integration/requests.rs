@@ -148,6 +148,7 @@ fn smb_alone_falls_back_to_tcp_where_there_is_no_rdma() {
     assert_eq!((summary.flows.completed, fallback["connections"].as_u64()), (summary.flows.total, Some(1)));
     assert!(fallback["fct_us"]["p50"].as_f64().unwrap() > 100.0 && fallback["cpu_cores"].as_f64().unwrap() > 0.0);
     assert!(has_finding(&summary, "rdma-fallback") && has_finding(&summary, "fallback-cost"));
+    assert!(!has_finding(&summary, "priority-not-lossless"), "TCP needs no lossless class");
     assert!(summary.findings.iter().all(|finding| !finding.message.contains("[tcp]")));
     assert!(summary.findings.iter().all(|finding| !finding.message.contains("will fail")));
 }

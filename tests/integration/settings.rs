@@ -134,7 +134,7 @@ fn a_vendors_headroom_below_the_bytes_in_flight_is_found() {
     let parallel = ports(&model, "leaf0", "leaf1");
     assert_eq!([parallel[0].ingress.headroom, parallel[1].ingress.headroom], [600_000, 200_000]);
     assert!(finding(&model, "headroom-short").unwrap().contains("it is 600 KB"));
-    assert_eq!(sandbox.json("inspect lookup.ini")["rows_below_flight"], 1);
+    assert_eq!(sandbox.json("inspect lookup.ini")["profiles_below_flight"], 1);
 }
 
 #[test]

@@ -37,6 +37,7 @@ fn runs_come_in_grid_order_and_equal_single_runs() {
     assert_eq!(found["runs"][7]["summary"], alone);
     assert_eq!(sandbox.column("a/sweep.csv", "fct_us.p99")[7], alone["fct_us"]["p99"].to_string());
     assert_eq!(sandbox.read("a/report.html").matches("<svg").count(), 4);
+    assert!(sandbox.read("a/report.html").contains("roce-100-cx5-direct"), "the nearest hardware check");
 }
 
 #[test]
@@ -118,6 +119,8 @@ fn jobs_carry_their_files_and_come_back_to_the_same_store() {
 
     let (job, older) = (jobs.lines().next().unwrap(), |text: &str| text.replace(env!("CARGO_PKG_VERSION"), "0.0.9"));
     worker.write("job", older(job)).refuses("sweep --run-job job", &["rdmasim 0.0.9"]);
+    let rebuilt = job.replacen(concat!(env!("CARGO_PKG_VERSION"), "+"), concat!(env!("CARGO_PKG_VERSION"), "+0"), 1);
+    worker.write("job", rebuilt).refuses("sweep --run-job job", &[home.ok("--version").trim(), "same build"]);
     worker.write("job", job.replace("200KB", "300KB")).refuses("sweep --run-job job", &["its hash"]);
     home.write("results.txt", older(&results)).refuses("sweep --accept results.txt --out far", &["rdmasim 0.0.9"]);
     home.write("parts/mine.toml", part + "# changed\n");

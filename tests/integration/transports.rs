@@ -74,6 +74,15 @@ fn a_tcp_flow_alone_has_a_slowdown_of_one() {
 }
 
 #[test]
+fn a_capped_tcp_flow_that_waits_for_its_window_has_a_slowdown_of_one() {
+    for gbps in [5, 10, 20, 40] {
+        let case = Case::chain(&[1, 1]).pairs("a", "h0", "h1", &format!("size = '25KB', max_rate = '{gbps}Gbps'"));
+        let slowdown = case.set(IWARP).set("nic.iwarp_initial_window=1").run().flows[0].slowdown().unwrap();
+        assert!((slowdown - 1.0).abs() < 0.005, "{slowdown} at {gbps} Gb/s");
+    }
+}
+
+#[test]
 fn lossy_incast_hits_the_egress_limit_and_says_what_it_rests_on() {
     let case = Case::star(17).incast("h1..h16", "h0", "size = '500KB'").set(IWARP).set("switch.buffer=1MB");
     let lossy = case.summary();
@@ -149,6 +158,9 @@ fn connections_beyond_the_context_cache_cost_a_miss_each() {
     let thrashing = case.set("nic.context_cache=4").summary();
     assert_near(thrashing.goodput_gbps, 4096.0 * 8.0 / 1000.0, 0.02);
     assert!(has_finding(&thrashing, "context-cache"));
+    let passing = Case::star(4).with("traffic", "pattern = 'poisson', size = '8KB', load = 0.1, until = '1ms'");
+    let passing = passing.set("nic.context_cache=32 nic.context_miss=1us").summary();
+    assert!(passing.flows.completed > 500 && passing.context_misses == 0);
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn seeds_give_the_mean_and_range_of_the_single_runs() {
     let spread = &found["study"]["spreads"]["fct_us.p99"];
     assert_near(spread["mean"].as_f64().unwrap(), alone.iter().sum::<f64>() / 3.0, 1e-12);
     assert_eq!(spread["max"].as_f64(), alone.into_iter().reduce(f64::max));
-    says(&found["study"]["findings"], "few-samples");
+    assert_eq!(found["study"]["findings"][0], serde_json::Value::Null, "the flows of an incast are no sample");
     says(&sandbox.exits(0, "run s.toml --out a")[1], "candidates-skipped");
     assert!(!sandbox.path("a/study.json").exists());
 }

@@ -17,6 +17,7 @@ struct Detail {
     line: Option<(usize, String)>,
 }
 
+// The workspace's crates make errors with these. They are no part of the public interface.
 #[doc(hidden)]
 impl InputError {
     pub fn new(cause: impl Into<String>) -> InputError {
@@ -68,6 +69,12 @@ impl InputError {
 
     pub fn unflatten(text: &str) -> InputError {
         text.split_once('\u{1f}').map_or_else(|| InputError::new(text), |(cause, fix)| InputError::new(cause).fix(fix))
+    }
+
+    /// For `what`, such as "scenario", if its format number is above `known`.
+    pub fn newer_format(what: &str, format: impl fmt::Display, known: impl fmt::Display) -> InputError {
+        InputError::new(format!("this {what} has format {format}, and this version reads up to {known}"))
+            .fix("use a newer rdmasim")
     }
 
     /// For a name that is not among `known`.

@@ -1,4 +1,6 @@
 //! Fabrics as wiring: generators, routing, the readers of users' files, and the catalog of devices.
+//!
+//! This crate is internal to `rdmasim`, and any version may change it.
 
 pub mod catalog;
 mod error;
@@ -11,4 +13,5 @@ pub mod text;
 mod wiring;
 
 pub use error::{AtKey, InputError, Result, nearest};
-pub use wiring::{MAX_HOSTS, MAX_LINKS, PortEnd, Wiring};
+pub(crate) use wiring::MAX_LINKS;
+pub use wiring::{MAX_HOSTS, PortEnd, Wiring};

@@ -99,7 +99,7 @@ pub const LENGTH: Dimension = Dimension {
 };
 
 /// The data rate of a name such as `EDR`, `HDR100` or `FDR x1`. A link has four lanes unless the name says otherwise.
-pub fn infiniband_rate(name: &str) -> Option<u64> {
+pub(crate) fn infiniband_rate(name: &str) -> Option<u64> {
     const FOUR_LANES: [(&str, u64); 9] = [
         ("sdr", 8 * GIGA),
         ("ddr", 16 * GIGA),

@@ -93,7 +93,7 @@ impl TextFile {
     }
 
     /// Whether the file ends on this line, with no line break, as one that was cut short does.
-    pub fn stops_in(&self, line: Line) -> bool {
+    pub(crate) fn stops_in(&self, line: Line) -> bool {
         !self.text[self.offset_of(line)..].contains('\n')
     }
 

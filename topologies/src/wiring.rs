@@ -8,8 +8,8 @@ use crate::import::Cable;
 use crate::{InputError, Result};
 
 pub const MAX_HOSTS: u64 = 1 << 18;
-pub const MAX_SWITCHES: u64 = 1 << 15;
-pub const MAX_LINKS: u64 = 1 << 20;
+pub(crate) const MAX_SWITCHES: u64 = 1 << 15;
+pub(crate) const MAX_LINKS: u64 = 1 << 20;
 
 /// What lies at the far end of a port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -101,13 +101,13 @@ impl Fabric {
     }
 
     /// Why they cannot, if so.
-    pub fn unconnected_finding(&self, transport: Transport, hosts: [u32; 2]) -> Option<Finding> {
+    pub(crate) fn unconnected_finding(&self, transport: Transport, hosts: [u32; 2]) -> Option<Finding> {
         let unspoken = (!self.both_speak(transport, hosts)).then(|| self.fallback_finding(transport, hosts, 1));
         unspoken.or_else(|| (!self.routes(transport, hosts)).then(|| self.routed_finding(hosts, 1)))
     }
 
     /// Whether a host's `nic.rdma` allows `transport`.
-    pub fn speaks(&self, transport: Transport, host: u32) -> bool {
+    pub(crate) fn speaks(&self, transport: Transport, host: u32) -> bool {
         match (self.layers.node(host).nic.rdma, transport) {
             (None | Some(Rdma::Auto), _) | (_, Transport::Tcp) => true,
             (Some(Rdma::Roce), _) => matches!(transport, Transport::RoceV1 | Transport::RoceV2),
@@ -117,12 +117,12 @@ impl Fabric {
     }
 
     /// Where they do not, a plain RDMA flow fails, and SMB falls back to TCP.
-    pub fn both_speak(&self, transport: Transport, hosts: [u32; 2]) -> bool {
+    pub(crate) fn both_speak(&self, transport: Transport, hosts: [u32; 2]) -> bool {
         hosts.iter().all(|host| self.speaks(transport, *host))
     }
 
     /// About `count` connections whose ends do not both speak their transport, of which these hosts have the first.
-    pub fn fallback_finding(&self, transport: Transport, hosts: [u32; 2], count: usize) -> Finding {
+    pub(crate) fn fallback_finding(&self, transport: Transport, hosts: [u32; 2], count: usize) -> Finding {
         let odd = hosts[usize::from(self.speaks(transport, hosts[0]))];
         let [one, other, name] = [hosts[0], hosts[1], odd].map(|host| self.wiring.name(host));
         let message = format!(
@@ -136,14 +136,14 @@ impl Fabric {
     }
 
     /// Whether `transport` can get from one host to the other. Hosts that share no cable or switch are a router apart.
-    pub fn routes(&self, transport: Transport, [one, other]: [u32; 2]) -> bool {
+    pub(crate) fn routes(&self, transport: Transport, [one, other]: [u32; 2]) -> bool {
         let peers = |host| self.wiring.ports(host).iter().map(|end| end.peer);
         let joins = |peer| peer == other || !self.wiring.is_host(peer) && peers(other).any(|theirs| theirs == peer);
         transport.traits().routable || !self.layers.transports.routed || peers(one).any(joins)
     }
 
     /// About `count` connections that it does not route, of which these hosts have the first.
-    pub fn routed_finding(&self, hosts: [u32; 2], count: usize) -> Finding {
+    pub(crate) fn routed_finding(&self, hosts: [u32; 2], count: usize) -> Finding {
         let [one, other] = hosts.map(|host| self.wiring.name(host));
         let message = format!(
             "RoCEv1 has no IP header and cannot cross the routed links between switches, so the flow from {one} to \

@@ -40,10 +40,11 @@ pub(super) fn apply(scenario: &mut Scenario, fabric: &mut Fabric, world: &mut Wo
             .and_then(|fault| enact(keys, &fault, fabric, world, &mut outages).map(|()| fault));
         let fault = applied.at(format_args!("fault.{index}"))?;
         if keys.enabled().0 {
-            let protected = |&(node, port): &(u32, u32)| world.profile_of(world.port(node, port)).lossless != 0;
             let idle = match fault.kind {
                 _ if fault.from >= end => Some("it starts after `duration`"),
-                FaultKind::PfcOff if !fault.ports.iter().any(protected) => Some("PFC is not on there"),
+                FaultKind::PfcOff if !fault.ports.iter().any(|port| has_pfc(world, port)) => {
+                    Some("PFC is not on there")
+                }
                 _ => None,
             };
             fabric.findings.extend(idle.map(|why| Finding::not_applicable(&format!("The fault {}", fault.name), why)));
@@ -54,6 +55,10 @@ pub(super) fn apply(scenario: &mut Scenario, fabric: &mut Fabric, world: &mut Wo
     world.faults.incidents.sort_by_key(|incident| incident.node);
     world.faults.changes.sort_unstable();
     Ok(outages)
+}
+
+fn has_pfc(world: &World, &(node, port): &(u32, u32)) -> bool {
+    world.profile_of(world.port(node, port)).lossless != 0
 }
 
 /// Where and when.
@@ -113,12 +118,11 @@ fn enact(
             let rate = required(&keys.rate, "rate", "\"10Gbps\"", "a slow receiver")?.rate();
             incidents = at_hosts(Effect::SlowDrain(ByteTime::at(rate)));
         }
-        FaultKind::PfcOff => incidents.extend(fault.ports.iter().map(|&(node, port)| Incident {
-            node,
-            from,
-            until,
-            effect: Effect::PfcOff(port),
-        })),
+        FaultKind::PfcOff => {
+            // An InfiniBand port would take it for leave to ignore its credits.
+            let ports = fault.ports.iter().filter(|port| has_pfc(world, port));
+            incidents.extend(ports.map(|&(node, port)| Incident { node, from, until, effect: Effect::PfcOff(port) }));
+        }
         FaultKind::LinkDown | FaultKind::SwitchDown => {
             losses = vec![LossPattern::Down; fault.ports.len()];
             let delay = keys.reroute_after.get_or_insert(Duration(USUAL_REROUTE)).span();

@@ -36,13 +36,13 @@ impl Ingress {
     }
 
     /// If every frame has this length. Short frames waste most of a cell, and so can take more buffer than link time.
-    pub fn needed_for(&self, frame: u16) -> u64 {
+    pub(crate) fn needed_for(&self, frame: u16) -> u64 {
         let (cells, wire) = (u64::from(frame).next_multiple_of(self.cell.into()), u64::from(frame + self.framing.gap));
         (self.link_time() * cells.max(wire)).div_ceil(wire).next_multiple_of(self.cell.into())
     }
 
     /// The shortest frame, the shortest with one more cell, and the longest.
-    pub fn telling_frames(&self) -> [u16; 3] {
+    pub(crate) fn telling_frames(&self) -> [u16; 3] {
         let Framing { header, ack_frame, cnp_frame, min_frame, .. } = self.framing;
         let shortest = header.min(ack_frame).min(cnp_frame).max(min_frame);
         let awkward = (u32::from(shortest).next_multiple_of(self.cell) + 1).min(self.longest_frame.into()) as u16;
@@ -50,13 +50,13 @@ impl Ingress {
     }
 
     /// The length that takes most buffer for its link time.
-    pub fn worst_frame(&self) -> u16 {
+    pub(crate) fn worst_frame(&self) -> u16 {
         let [shortest, awkward, _] = self.telling_frames();
         if self.needed_for(awkward) > self.needed_for(shortest) { awkward } else { shortest }
     }
 
     /// Enough for frames of any length.
-    pub fn needed(&self) -> u64 {
+    pub(crate) fn needed(&self) -> u64 {
         self.needed_for(self.worst_frame())
     }
 }

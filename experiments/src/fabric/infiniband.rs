@@ -90,7 +90,7 @@ impl SetAside {
         aside
     }
 
-    pub fn put_back(self, scenario: &mut Scenario) {
+    pub(crate) fn put_back(self, scenario: &mut Scenario) {
         (scenario.pfc, scenario.ecn, scenario.qos, scenario.wire) = (self.pfc, self.ecn, self.qos, self.wire);
         if let Some(Switch { model, latency, forwarding, .. }) = scenario.switch.take() {
             scenario.switch = Some(Switch { model, latency, forwarding, ..self.switch });

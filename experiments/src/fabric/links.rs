@@ -135,7 +135,7 @@ impl Requests {
     }
 
     /// The model of each request that some link still has, and each link's index among them.
-    pub fn resolve(mut self, findings: &mut Vec<Finding>) -> Result<(Vec<LinkModel>, Vec<u32>)> {
+    pub(crate) fn resolve(mut self, findings: &mut Vec<Finding>) -> Result<(Vec<LinkModel>, Vec<u32>)> {
         findings.append(&mut self.findings);
         let cable = |name: &&str| Cable::of(&Part::built_in(PartKind::Cable, name)?);
         let cables = catalog::usual(PartKind::Cable).iter().map(cable).collect::<Result<Vec<_>>>()?;

@@ -26,16 +26,16 @@ mod topology;
 mod transports;
 mod wiring_file;
 
-pub use faults::ActiveFault;
-pub use layers::Layers;
+pub(crate) use faults::ActiveFault;
+pub(crate) use layers::Layers;
 pub use parts::FigureUsed;
 pub(crate) use parts::read_part;
-pub use phy::{DelayTerm, LinkModel};
+pub(crate) use phy::LinkModel;
 pub(crate) use ports::{classifier, figure};
-pub use routes::RoutingRules;
-pub use servers::Servers;
-pub use settings::Settings;
-pub use tiers::Tier;
+pub(crate) use routes::RoutingRules;
+pub(crate) use servers::Servers;
+pub(crate) use settings::Settings;
+pub(crate) use tiers::Tier;
 
 use rdmasim_sim::congestion::{Algorithm, FeedbackRules, Notification};
 use rdmasim_sim::setup::{Device, NodeSpec, PortSpec, World};
@@ -166,7 +166,7 @@ impl Fabric {
     }
 
     /// Such as `leaf0 to h3`. Parallel links after the first are told apart by `#2` and so on.
-    pub fn port_name(&self, node: u32, port: u32) -> String {
+    pub(crate) fn port_name(&self, node: u32, port: u32) -> String {
         let ends = self.wiring.ports(node);
         let end = ends[port as usize];
         // Count at whichever end has fewer ports.

@@ -15,13 +15,17 @@ use crate::{InputError, Result};
 /// A device figure that a result rests on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct FigureUsed {
     /// The name of the part.
     pub part: String,
     /// The scenario key, such as `switch.buffer`, or the table and key in the file of a cable or FEC mode.
     pub key: String,
+    /// As a scenario would give it, with its unit.
     pub value: String,
+    /// How far it can be trusted.
     pub origin: Origin,
+    /// Where it comes from, in words.
     pub source: String,
     /// The least and the most that are plausible, where the part states them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -74,7 +78,7 @@ pub(super) fn read_part_within(
     if is_path && kind == PartKind::Nic && fitted::is_scenario(&file) {
         file = fitted::replace_by_profile(&file, inputs, depth)?;
     }
-    let part = Part::parse(&file)?;
+    let part = if is_path { Part::parse(&file)? } else { Part::built_in(kind, &name.0)? };
     if part.kind != kind {
         return Err(InputError::new(format!("`{}` is a {}, not a {}", part.name, part.kind.name(), kind.name())));
     }
@@ -136,7 +140,7 @@ impl LoadedPart {
     }
 
     /// If `settings` changes this switch's buffer and not its shared headroom, the headroom keeps its share.
-    pub fn scale_headroom(&self, settings: &mut Settings) -> Result<()> {
+    pub(crate) fn scale_headroom(&self, settings: &mut Settings) -> Result<()> {
         let (own, given) = (from_table::<Settings>(self.keys.clone())?.switch, &mut settings.switch);
         if let (Some(headroom), Some(old), Some(new)) = (own.shared_headroom, own.buffer, given.buffer)
             && given.shared_headroom == own.shared_headroom
@@ -151,14 +155,14 @@ impl LoadedPart {
     }
 
     /// Removes this part's figures from `settings`: all of them, or those alone that still have its values.
-    pub fn withdraw(&self, settings: &mut Table, even_if_changed: bool) {
+    pub(crate) fn withdraw(&self, settings: &mut Table, even_if_changed: bool) {
         for (name, keys) in settings.iter_mut().filter_map(|(name, keys)| Some((name, keys.as_table_mut()?))) {
             keys.retain(|key, value| self.value(name, key).is_none_or(|own| !even_if_changed && own != value));
         }
     }
 
     /// The part's own figures that `settings` has not replaced.
-    pub fn figures_in<'a>(&'a self, settings: &'a Table) -> impl Iterator<Item = FigureUsed> + 'a {
+    pub(crate) fn figures_in<'a>(&'a self, settings: &'a Table) -> impl Iterator<Item = FigureUsed> + 'a {
         let has_pool = settings.get("switch").is_some_and(|keys| keys.get("pool").is_some());
         let figures = self.part.figures().filter(move |figure| !has_pool || figure.1 != "buffer");
         figures.filter_map(|(table, key, figure)| {

@@ -93,7 +93,7 @@ pub struct RoutingRules {
 
 impl RoutingRules {
     /// The routes with these links down, which are in order. A pair that they cut off keeps its old, dead path.
-    pub fn routes(self, wiring: &Wiring, hash: &PathHash, down: &[u32]) -> Result<Routes> {
+    pub(crate) fn routes(self, wiring: &Wiring, hash: &PathHash, down: &[u32]) -> Result<Routes> {
         let rank = |node: u32| if let PathHash::Murmur3 { numbers } = hash { numbers[node as usize] } else { node };
         let allowed = |down| {
             if self.up_down {

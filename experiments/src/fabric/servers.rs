@@ -55,12 +55,12 @@ impl Servers {
         Ok(servers)
     }
 
-    pub fn server_of(&self, host: u32) -> u32 {
+    pub(crate) fn server_of(&self, host: u32) -> u32 {
         host / self.hosts_each
     }
 
     /// A host's place within its server.
-    pub fn rail_of(&self, host: u32) -> u32 {
+    pub(crate) fn rail_of(&self, host: u32) -> u32 {
         host % self.hosts_each
     }
 }

@@ -5,8 +5,8 @@ use rdmasim_sim::switch::Threshold;
 use rdmasim_topologies::catalog::{self, Origin, PartKind};
 
 use crate::Result;
+use crate::model::Model;
 use crate::scenario::{Source, to_text};
-use crate::study::Model;
 
 const DIRECT: &str = "[topology]\nkind = 'direct'";
 const STAR: &str = "[topology]\nkind = 'single-switch'\nhosts = 2";

@@ -36,7 +36,7 @@ pub struct Traits {
 }
 
 impl Transport {
-    pub fn traits(self) -> Traits {
+    pub(crate) fn traits(self) -> Traits {
         use AlgorithmKind::{Custom, Dcqcn, Dcqcn2015, Dctcp, Hpcc, IbCc, NewReno, Timely};
         let roce = Traits {
             protocol: Protocol::Connection { extra_header: 0 },
@@ -71,7 +71,7 @@ impl Transport {
         }
     }
 
-    pub fn is_tcp(self) -> bool {
+    pub(crate) fn is_tcp(self) -> bool {
         !matches!(self.traits().protocol, Protocol::Connection { .. })
     }
 }
@@ -173,13 +173,13 @@ impl Transports {
     }
 
     /// The scenario's algorithm if `transport` can run it, or else its own default.
-    pub fn algorithm_of(&self, transport: Transport) -> AlgorithmKind {
+    pub(crate) fn algorithm_of(&self, transport: Transport) -> AlgorithmKind {
         let own = transport.traits().algorithms;
         if own.contains(&self.algorithm) { self.algorithm } else { own[0] }
     }
 
     /// Whether `transport` sends packets that switches may mark, if its two ends ask for plain ECN or not.
-    pub fn uses_ecn(&self, transport: Transport, asked: bool) -> bool {
+    pub(crate) fn uses_ecn(&self, transport: Transport, asked: bool) -> bool {
         match self.algorithm_of(transport) {
             AlgorithmKind::None | AlgorithmKind::Timely | AlgorithmKind::Hpcc => false,
             AlgorithmKind::NewReno => asked,
@@ -262,7 +262,7 @@ impl Transports {
     }
 
     /// `wire` is what `[wire]` gives. For TCP, the headers end with its own, which has no options.
-    pub fn framing(&self, transport: Transport, wire: Framing) -> Framing {
+    pub(crate) fn framing(&self, transport: Transport, wire: Framing) -> Framing {
         let (extra, less) = match transport.traits() {
             Traits { protocol: Protocol::Connection { extra_header }, routable, .. } => {
                 let telemetry = if self.algorithm_of(transport) == AlgorithmKind::Hpcc { self.telemetry } else { 0 };
@@ -278,7 +278,7 @@ impl Transports {
     }
 
     /// The part of an Ethernet frame that counts towards the MTU.
-    pub fn within_mtu(&self, frame: u16) -> u64 {
+    pub(crate) fn within_mtu(&self, frame: u16) -> u64 {
         frame.saturating_sub(ETHERNET + self.tag).into()
     }
 

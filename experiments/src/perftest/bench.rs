@@ -14,9 +14,9 @@ use super::programs::{Job, Mark, PingPong, Stream};
 use super::{CutShort, Options, Plan, Quantity, Test};
 use crate::fabric::{Fabric, figure};
 use crate::finding::Finding;
+use crate::model::Prepared;
 use crate::scenario::keys::{Nic, Scenario};
 use crate::scenario::{Inputs, Source, find_node};
-use crate::study::Prepared;
 use crate::workload::{Class, Connector, Workload};
 use crate::{InputError, Result};
 
@@ -108,12 +108,12 @@ impl Bench {
     }
 
     /// Changes one end's host without building the fabric again.
-    pub fn replace_nic(&mut self, side: usize, nic: Nic) {
+    pub(crate) fn replace_nic(&mut self, side: usize, nic: Nic) {
         self.world.nodes[self.hosts[side] as usize].device = Device::Host(nic.profile());
         self.nics[side] = nic;
     }
 
-    pub fn host_names(&self) -> [&str; 2] {
+    pub(crate) fn host_names(&self) -> [&str; 2] {
         self.hosts.map(|host| self.fabric.wiring.name(host))
     }
 
@@ -136,7 +136,7 @@ impl Bench {
     }
 
     /// The engine's input, the client's first endpoint, and how many flows the scenario itself has.
-    pub fn set_up(&self, case: &Case, iterations: u32) -> Result<(Setup, u32, usize)> {
+    pub(crate) fn set_up(&self, case: &Case, iterations: u32) -> Result<(Setup, u32, usize)> {
         let Case { test, bytes, plan, priority, .. } = *case;
         let mut connector = Connector::new(&self.fabric, &self.world, &self.scenario);
         let load = match self.loaded {

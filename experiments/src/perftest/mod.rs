@@ -10,8 +10,9 @@ mod sweep;
 mod test;
 
 pub use bench::{Bench, Case};
-pub use figures::Figures;
+pub(crate) use figures::Figures;
 pub use options::{Options, Plan};
-pub use settle::{CutShort, Measurement, Row};
+pub(crate) use settle::CutShort;
+pub use settle::Row;
 pub use sweep::Sweep;
 pub use test::{Quantity, Test};

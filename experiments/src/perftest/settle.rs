@@ -44,7 +44,7 @@ pub enum CutShort {
 }
 
 impl CutShort {
-    pub fn reason(self) -> &'static str {
+    pub(crate) fn reason(self) -> &'static str {
         match self {
             CutShort::Unconnected => "the connection was never made",
             CutShort::Retries => "the connection ran out of retries",

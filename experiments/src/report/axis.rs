@@ -11,6 +11,8 @@ const LARGEST: f64 = 1e100;
 const SMALLEST: f64 = 1e-100;
 /// Keeps rounding from pushing a value that lies on a tick past it.
 const SLACK: f64 = 1e-9;
+/// Values that span more than this factor get a log axis.
+const WIDE_RANGE: f64 = 30.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -74,6 +76,13 @@ pub(super) struct Scale {
 }
 
 impl Axis {
+    /// A log axis if `values` are above zero and span a wide range, or else a linear one.
+    pub(super) fn suiting(title: impl Into<String>, unit: Unit, values: impl Iterator<Item = f64>) -> Axis {
+        let (least, most) =
+            values.fold((f64::INFINITY, 0.0_f64), |(least, most), value| (least.min(value), most.max(value)));
+        if least > 0.0 && most > WIDE_RANGE * least { Axis::log(title, unit) } else { Axis::linear(title, unit) }
+    }
+
     /// It always includes zero.
     pub fn linear(title: impl Into<String>, unit: Unit) -> Axis {
         Axis { title: title.into(), unit, log: false, reaches: vec![0.0] }

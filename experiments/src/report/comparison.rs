@@ -3,18 +3,18 @@
 use super::run::flows::{cumulative, picoseconds};
 use super::run::over_time::{join_last_step, steps};
 use super::run::tables;
-use super::{Axis, Bar, Bars, Block, Chart, MOST_FINDINGS, Page, Series, Unit, trust};
+use super::{Axis, Bar, Bars, Block, Chart, Page, Series, Unit, findings, trust};
+use crate::fabric::FigureUsed;
 use crate::results::{Line, Sample, Scope, counted};
-use crate::study::compare::{Candidate, Comparison, Grid};
+use crate::study::compare::{Candidate, Comparison, Grid, listed};
 use crate::study::metric::Metric;
 use crate::study::uncertainty::Spread;
+use crate::study::validate::Likeness;
 
 /// Of candidates in one table.
 const MOST_COLUMNS: usize = 5;
 const MOST_ROWS: usize = 60;
 const LOW_CHART: u16 = 150;
-/// Times that span more than this factor get a log axis.
-const WIDE_RANGE: f64 = 30.0;
 
 /// The page, and as SVG files its leading chart and that of goodput over time.
 pub fn of_comparison(comparison: &Comparison) -> (String, [String; 2]) {
@@ -27,10 +27,6 @@ pub fn of_comparison(comparison: &Comparison) -> (String, [String; 2]) {
     let note = "Fairness is Jain's index of the flows' goodputs. With fewer than 100 flows, p99 is the slowest flow. A dash \
                 is a figure that does not apply, or that reaches a flow which did not complete.";
     let why = candidates.iter().map(|candidate| Block::paragraph(&candidate.explanation));
-    let mut findings = comparison.all_findings();
-    findings.truncate(MOST_FINDINGS);
-    let parts =
-        |candidate: &Candidate| Block::details(&candidate.name, tables::figures(&candidate.run, &candidate.summary));
     let html = Page::new(&comparison.name, comparison.verdict.clone(), &comparison.basis)
         .section(
             "Results",
@@ -39,15 +35,18 @@ pub fn of_comparison(comparison: &Comparison) -> (String, [String; 2]) {
         .section("Why", why)
         .section("Assumed figures", comparison.sensitivity.iter().flat_map(super::uncertainty::sensitivity))
         .section("What differs", grid(comparison, comparison.settings()))
-        .section("Findings", Block::findings(&findings))
+        .section("Findings", findings(&comparison.all_findings(), "`compare.json`"))
         .section("By traffic", grid(comparison, comparison.figures_by_traffic()))
         .section("Over time", over_time)
-        .section(trust::HEADING, trust::checks(candidates.iter().map(|each| (&each.run, &each.summary))))
+        .section(
+            trust::HEADING,
+            trust::checks(candidates.iter().map(|each| (Likeness::of(&each.run.design), &each.summary))),
+        )
         .section(
             trust::DELIVERY_HEADING,
             trust::on_delivery(candidates.iter().map(|each| (each.name.as_str(), &each.source, &each.run))),
         )
-        .section("Parts, and where their figures come from", candidates.iter().map(parts))
+        .section("Parts, and where their figures come from", parts(candidates))
         .section("Running it again", rerun(comparison))
         .html();
     (html, charts)
@@ -63,14 +62,38 @@ fn grid(comparison: &Comparison, mut rows: Grid) -> Vec<Block> {
     Comparison::split(&rows, MOST_COLUMNS).into_iter().map(|rows| Block::grid(rows, 1)).chain(rest).collect()
 }
 
+/// Each figure stands once, under its part and the candidates that rest on it.
+fn parts(candidates: &[Candidate]) -> Vec<Block> {
+    let used: Vec<_> = candidates.iter().map(|candidate| candidate.run.design.fabric.layers.figures()).collect();
+    let mut groups: Vec<(&str, Vec<&str>, Vec<&FigureUsed>)> = Vec::new();
+    for figure in used.iter().flatten() {
+        let users = candidates.iter().zip(&used).filter(|(_, own)| own.contains(figure));
+        let users: Vec<&str> = users.map(|(candidate, _)| candidate.name.as_str()).collect();
+        match groups.iter_mut().find(|group| group.0 == figure.part && group.1 == users) {
+            Some((.., figures)) if figures.contains(&figure) => {}
+            Some((.., figures)) => figures.push(figure),
+            None => groups.push((&figure.part, users, vec![figure])),
+        }
+    }
+    groups.sort_by_key(|group| group.0);
+    let group = |(part, users, figures): (&str, Vec<&str>, Vec<&FigureUsed>)| {
+        let whom = if users.len() == candidates.len() { "every candidate".into() } else { listed(users) };
+        let title = format!("{part}, for {whom}: {}", tables::count_of_figures(&figures));
+        Block::details(title, [tables::table_of_figures(&figures)])
+    };
+    let note =
+        "Each figure is listed once, with the candidates that rest on it. One that a scenario sets is not listed.";
+    [Block::paragraph(note)].into_iter().chain(groups.into_iter().map(group)).collect()
+}
+
 fn completion(candidates: &[Candidate]) -> Option<Block> {
     let times: Vec<Vec<_>> = candidates
         .iter()
         .map(|candidate| candidate.timed_flows().map(|(_, flow)| picoseconds(flow)).collect())
         .collect();
-    let known = || times.iter().flatten().flatten().copied();
-    let (least, most) = (known().reduce(f64::min)?, known().reduce(f64::max)?);
-    let axis = if most > WIDE_RANGE * least { Axis::log } else { Axis::linear }("Completion time", Unit::Picoseconds);
+    let mut known = times.iter().flatten().flatten().copied().peekable();
+    known.peek()?;
+    let axis = Axis::suiting("Completion time", Unit::Picoseconds, known);
     let series = candidates
         .iter()
         .zip(&times)

@@ -30,5 +30,25 @@ pub use series::Series;
 pub use sweep::of_sweep;
 pub use uncertainty::of_appraisal;
 
+use crate::finding::Finding;
+use crate::results::counted;
+
 const MOST_FINDINGS: usize = 40;
 const LONGEST_SCENARIO: usize = 16_000;
+
+/// The first of them, and if there are more, a line that says which `place` has those.
+fn findings(all: &[Finding], place: &str) -> impl Iterator<Item = Block> + use<> {
+    let (shown, rest) = all.split_at(all.len().min(MOST_FINDINGS));
+    let more = || Block::Paragraph(format!("{place} has {}.", counted(rest.len() as u64, "more finding")));
+    Block::findings(shown).into_iter().chain((!rest.is_empty()).then(more))
+}
+
+#[test]
+fn a_cut_list_of_findings_says_so() {
+    let page = |count| {
+        let all = vec![Finding::error("code", "message".into()); count];
+        Page::new("", Vec::new(), "").section("Findings", findings(&all, "The file")).html()
+    };
+    assert!(page(42).contains("The file has 2 more findings.") && !page(40).contains("The file"));
+    assert_eq!(page(42).matches("message").count(), page(40).matches("message").count());
+}

@@ -2,10 +2,11 @@
 
 use super::canvas::shortened;
 use super::run::tables;
-use super::{Axis, Block, Chart, LONGEST_SCENARIO, MOST_FINDINGS, Page, Series, Unit, trust};
+use super::{Axis, Block, Chart, LONGEST_SCENARIO, Page, Series, Unit, findings, trust};
 use crate::results::counted;
 use crate::study::plan::{Curve, Plan, Point};
 use crate::study::store::VERSION;
+use crate::study::validate::Likeness;
 
 const MOST_REMEDIES_DRAWN: usize = 4;
 /// An overloaded run can be a hundred times over its target, which would flatten all the rest.
@@ -20,15 +21,14 @@ pub fn of_plan(plan: &Plan, command: &str) -> (String, String) {
     let mut grids = plan.tables().into_iter();
     let (cases, remedies) =
         (grids.next().map(|rows| Block::grid(rows, 1)), grids.next().map(|rows| Block::grid(rows, 2)));
-    let findings: Vec<_> = plan.findings.iter().take(MOST_FINDINGS).cloned().collect();
     let (run, summary) = &plan.run_of_today;
     let parts = Block::details("Parts, and where their figures come from", tables::figures(run, summary));
     let html = Page::new(&plan.name, plan.verdict.clone(), &plan.basis)
         .section("When it runs out", [chart].into_iter().chain(cases).chain([Block::Paragraph(limits(plan))]))
         .section("Remedies", remedies.into_iter().flat_map(|table| [table, Block::Paragraph(remedy_notes(plan))]))
-        .section("Findings", Block::findings(&findings))
+        .section("Findings", findings(&plan.findings, "`plan.json`"))
         .section("What is assumed", assumptions(plan).into_iter().map(Block::Paragraph).chain([parts]))
-        .section(trust::HEADING, trust::checks([(run, summary)]))
+        .section(trust::HEADING, trust::checks([(Likeness::of(&run.design), summary)]))
         .section(trust::DELIVERY_HEADING, trust::on_delivery([("today's", &plan.source, run)]))
         .section("Running it again", rerun(plan, command))
         .html();

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rdmasim_topologies::quantity::{LENGTH, RATE, SIZE, TIME};
 
 use super::uncertainty::whiskers;
-use super::{Axis, Bar, Bars, Block, Chart, HeatMap, Page, Series, Unit};
+use super::{Axis, Bar, Bars, Block, Chart, HeatMap, Page, Series, Unit, findings, trust};
 use crate::results::counted;
 use crate::scenario::values::{KeyValue, Number};
 use crate::study::grid::Varied;
@@ -16,8 +16,6 @@ const MOST_LINES: usize = 6;
 /// Of a heat map or of bars.
 const MOST_ROWS: usize = 40;
 const MOST_TABLE_ROWS: usize = 200;
-/// Values that span more than this factor get a log axis.
-const WIDE_RANGE: f64 = 30.0;
 
 pub fn of_sweep(sweep: &Sweep) -> String {
     let mut page = Page::new(&sweep.name, sweep.verdict.clone(), &sweep.basis);
@@ -32,7 +30,11 @@ pub fn of_sweep(sweep: &Sweep) -> String {
         "Figures are means over the seeds. A dash is one that is null on some seed, or a point that could not run.";
     let note = format!("{note}{}", cut(sweep.points.len(), MOST_TABLE_ROWS, "point"));
     page.section("Every point", [table, Block::Paragraph(note)])
-        .section("Findings", Block::findings(&sweep.findings))
+        .section("Findings", findings(&sweep.findings, "The JSON file"))
+        .section(
+            trust::HEADING,
+            trust::checks(sweep.runs.iter().filter_map(|run| run.likeness.zip(run.summary.as_ref()))),
+        )
         .section("Running it again", rerun(sweep))
         .html()
 }
@@ -40,12 +42,6 @@ pub fn of_sweep(sweep: &Sweep) -> String {
 fn cut(count: usize, most: usize, noun: &str) -> String {
     let note = || format!(" These are the first {most} of {}, and the CSV file has all.", counted(count as u64, noun));
     (count > most).then(note).unwrap_or_default()
-}
-
-fn axis(title: String, unit: Unit, values: impl Iterator<Item = f64>) -> Axis {
-    let (least, most) =
-        values.fold((f64::INFINITY, 0.0_f64), |(least, most), value| (least.min(value), most.max(value)));
-    if least > 0.0 && most > WIDE_RANGE * least { Axis::log(title, unit) } else { Axis::linear(title, unit) }
 }
 
 /// The mean, the least and the most, in the metric's unit. NaN where there is none.
@@ -61,7 +57,7 @@ fn limits(sweep: &Sweep, metric: Metric) -> impl Iterator<Item = (&'static str, 
 }
 
 fn value_axis(sweep: &Sweep, metric: Metric) -> Axis {
-    axis(metric.title(), metric.unit, sweep.points.iter().map(|point| figures(point, metric)[0]))
+    Axis::suiting(metric.title(), metric.unit, sweep.points.iter().map(|point| figures(point, metric)[0]))
 }
 
 fn joined<'v>(values: impl Iterator<Item = &'v (String, String)>) -> String {
@@ -112,7 +108,7 @@ fn positions(varied: &Varied) -> Option<(Axis, Vec<f64>)> {
             Some((*unit, *suffix, all(&|value| Some(dimension.parse(value).ok()? as f64 / scale))?))
         })
     })?;
-    Some((axis(format!("{}{suffix}", varied.key), unit, values.iter().copied()), values))
+    Some((Axis::suiting(format!("{}{suffix}", varied.key), unit, values.iter().copied()), values))
 }
 
 /// The grid as a table: one key across, and each combination of the others down.

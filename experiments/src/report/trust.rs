@@ -5,7 +5,8 @@ use crate::quantity::three_figures;
 use crate::results::{Run, Summary};
 use crate::scenario::Source;
 use crate::scenario::keys::Transport;
-use crate::study::{delivery, validate};
+use crate::study::delivery;
+use crate::study::validate::{self, Likeness};
 
 pub(super) const HEADING: &str = "How far to trust it";
 pub(super) const DELIVERY_HEADING: &str = "What to expect on delivery";
@@ -27,18 +28,20 @@ fn left_out(transport: Transport) -> &'static str {
     }
 }
 
-pub(super) fn checks<'a>(runs: impl IntoIterator<Item = (&'a Run, &'a Summary)>) -> Vec<Block> {
+pub(super) fn checks<'a>(runs: impl IntoIterator<Item = (Likeness, &'a Summary)>) -> Vec<Block> {
     let mut cases = Vec::new();
     let mut omissions =
         vec!["Not modelled: jitter in hosts, the CPU time of applications, and contention in a crossbar."];
-    for (run, summary) in runs {
-        for (known, new) in [
-            (&mut cases, validate::nearest(run, summary)),
-            (&mut omissions, vec![left_out(run.design.scenario.transport())]),
-        ] {
+    for (likeness, summary) in runs {
+        for (known, new) in
+            [(&mut cases, validate::nearest(likeness, summary)), (&mut omissions, vec![left_out(likeness.transport)])]
+        {
             let unseen: Vec<_> = new.into_iter().filter(|item| !known.contains(item)).collect();
             known.extend(unseen);
         }
+    }
+    if cases.is_empty() {
+        return Vec::new();
     }
     let header = ["Check", "Compares", "Hardware", "Simulated", "Error"];
     let table = Block::table(&header, 2, cases.into_iter().filter_map(validate::stored));

@@ -12,13 +12,17 @@ use crate::fabric::ActiveFault;
 /// The hosts that lost half their throughput or more after a fault began. All zero if there was none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct BlastRadius {
+    /// How many were hit.
     pub hosts: u64,
     /// Those of them that have no traffic with or across a faulty part.
     pub bystander_hosts: u64,
     /// The longest that any one host was hit, in all.
     pub duration_us: f64,
+    /// The same, among the bystanders.
     pub bystander_duration_us: f64,
+    /// Connections that gave up.
     pub failed_connections: u64,
 }
 

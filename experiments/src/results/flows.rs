@@ -6,7 +6,7 @@ use rdmasim_sim::units::{Span, Time};
 use rdmasim_sim::{Observations, lone};
 
 use super::{Run, gbps};
-use crate::study::Design;
+use crate::model::Design;
 use crate::workload::{Demand, Flow, Item, RecordKeys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

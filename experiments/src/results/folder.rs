@@ -6,9 +6,9 @@ use rdmasim_topologies::text::TextFile;
 
 use super::capture::{PCAP_FILE, TRACE_FILE};
 use super::{Run, Summary, tables};
-use crate::output::{Batch, claim_folder, json, not_an_earlier_result};
+use crate::model::Design;
+use crate::output::{Batch, check_earlier_result, claim_folder, json, not_an_earlier_result};
 use crate::scenario::to_text;
-use crate::study::Design;
 use crate::{Result, report};
 
 const FILES: [&str; 9] = [
@@ -22,6 +22,16 @@ const FILES: [&str; 9] = [
     TRACE_FILE,
     PCAP_FILE,
 ];
+
+/// What requirements, seeds and sensitivity add to it.
+pub(crate) const ANSWER_FILES: [&str; 2] = ["study.json", "study.html"];
+
+/// The files that an earlier run's questions left in a folder, which a new run outdates.
+pub(crate) fn earlier_answers(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_ours =
+        folder.join(ANSWER_FILES[0]).exists() && check_earlier_result(folder, ANSWER_FILES[0], "seeds").is_ok();
+    ANSWER_FILES.iter().filter(move |_| is_ours).map(|name| folder.join(name))
+}
 
 /// Many tools write a file of this name.
 fn is_foreign_summary(path: &Path) -> bool {
@@ -44,6 +54,11 @@ impl Design {
 
 impl Run {
     pub fn save(&self, summary: &Summary, folder: &Path) -> Result<()> {
+        self.stage(summary, folder)?.commit()
+    }
+
+    /// Writes every file, and puts none in its place yet.
+    pub(crate) fn stage(&self, summary: &Summary, folder: &Path) -> Result<Batch> {
         let (mut batch, timeline) = (Batch::sparing(self.design.input_paths()), self.timeline());
         for input in &self.design.inputs.files {
             batch.add_text(folder.join(&input.saved_as), &input.file.text)?;
@@ -55,6 +70,7 @@ impl Run {
         batch.add_text(folder.join("report.html"), &report::of_run(self, summary, &timeline))?;
         self.add_capture(&mut batch, folder)?;
         batch.add_text(folder.join("summary.json"), &json(summary))?;
-        batch.commit()
+        earlier_answers(folder).for_each(|path| batch.remove(path));
+        Ok(batch)
     }
 }

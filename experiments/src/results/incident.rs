@@ -18,7 +18,7 @@ fn at(time: Time) -> String {
 
 impl RootCause {
     /// Such as `a stalled host`.
-    pub fn phrase(self) -> &'static str {
+    pub(crate) fn phrase(self) -> &'static str {
         match self {
             RootCause::StalledHost => "a stalled host",
             RootCause::SlowHost => "a slow host",

@@ -17,26 +17,25 @@ mod uplinks;
 mod verdict;
 
 pub use account::{Account, OwnTable, Portion};
-pub use blast::{BlastRadius, HitHost};
+pub use blast::BlastRadius;
 pub use flows::{FlowResult, Status};
+pub(crate) use folder::{ANSWER_FILES, earlier_answers};
 pub use ports::PortResult;
 pub use roots::{PauseRoot, PauseTree, RootCause};
 pub use statistics::Distribution;
-pub use summary::{Drops, FlowCounts, Outcome, Parts, Summary, TrafficSummary, WorstPort};
+pub use summary::{DropSite, FlowCounts, Outcome, Parts, Summary, TrafficSummary, WorstPort};
 pub use timeline::{Line, Sample, Scope};
-pub use uplinks::{Fan, Uplinks};
+pub use uplinks::Uplinks;
 pub use verdict::counted;
-pub(crate) use verdict::percent;
+pub(crate) use verdict::{percent, percent_in_tenths};
 
-use rdmasim_sim::Observations;
 use rdmasim_sim::setup::World;
 use rdmasim_sim::units::{Span, Time};
+use rdmasim_sim::{Control, Observations};
 
-use crate::study::Design;
+use crate::model::{Design, Model};
+pub use crate::scenario::RESULT_FORMAT as FORMAT;
 use crate::workload::Flow;
-
-/// Of a result folder and its summary.
-pub const FORMAT: u32 = 1;
 
 /// One finished simulation.
 pub struct Run {
@@ -51,8 +50,16 @@ pub struct Run {
     pub accounts: Vec<Account>,
 }
 
+impl Model {
+    pub fn run(self, control: &Control) -> Run {
+        let (design, setup) = self.into_setup();
+        let (world, observations) = rdmasim_sim::simulate(setup, control);
+        Run::new(design, world, observations)
+    }
+}
+
 impl Run {
-    pub(crate) fn new(mut design: Design, world: World, observations: Observations) -> Run {
+    fn new(mut design: Design, world: World, observations: Observations) -> Run {
         design.workload.take_starts(&observations.records, observations.end);
         let flows = flows::results(&design, &world, &observations);
         let mut run = Run { flows, design, world, observations, connections: Vec::new(), accounts: Vec::new() };

@@ -64,15 +64,10 @@ impl Run {
         scored.max_by(|one, other| one.0.partial_cmp(&other.0).expect("no score is NaN")).expect("a flow has a link").1
     }
 
-    /// The endpoint from which a flow's payload leaves.
-    pub(super) fn sender_of(&self, flow: &crate::workload::Flow) -> u32 {
-        self.design.endpoints(flow.connection)[usize::from(flow.connection.0[0].0 != flow.demand.source)]
-    }
-
     /// How many flows send their payload out of this port. A connection that carries many counts once, either way.
     pub fn flows_through(&self, node: u32, port: u32) -> usize {
         let answerers = self.connections.iter().map(|(flow, _)| self.design.endpoints(flow.connection)[1]);
-        let senders = self.carriers().map(|(flow, _)| self.sender_of(flow)).chain(answerers);
+        let senders = self.carriers().map(|(flow, _)| self.design.sender_of(flow)).chain(answerers);
         senders.filter(|sender| self.world.may_cross(*sender, node, port)).count()
     }
 }

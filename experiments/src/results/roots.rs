@@ -16,10 +16,13 @@ const MOST_ROOTS: usize = 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub enum RootCause {
+    /// A host that took no traffic.
     StalledHost,
-    /// It takes traffic more slowly than its link brings it.
+    /// A host that took traffic more slowly than its link brought it.
     SlowHost,
+    /// A switch port that was offered more than its rate.
     OversubscribedPort,
     /// An InfiniBand link whose credits are too few for its round trip.
     LongLink,
@@ -28,13 +31,17 @@ pub enum RootCause {
 /// The head of one tree of pauses or credit stalls.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct PauseRoot {
+    /// The host or switch.
     pub node: String,
     /// Such as `leaf0 to h3`.
     pub port: String,
+    /// Why it held others back.
     pub cause: RootCause,
     /// Summed over the ports that it held back.
     pub paused_us: f64,
+    /// How many ports it held back.
     pub paused_ports: u64,
     /// Flows that crossed one of those ports in that time, and were not bound for the root.
     pub victim_flows: u64,
@@ -114,6 +121,6 @@ impl Run {
     /// The endpoint from which each flow's payload leaves, and when the flow began and ended.
     fn senders(&self) -> impl Iterator<Item = (u32, Time, Time)> {
         let flows = self.design.workload.flows.iter().zip(&self.flows);
-        flows.map(|(flow, result)| (self.sender_of(flow), flow.demand.start, flow.demand.start + result.age))
+        flows.map(|(flow, result)| (self.design.sender_of(flow), flow.demand.start, flow.demand.start + result.age))
     }
 }

@@ -5,14 +5,21 @@ use serde::{Deserialize, Serialize};
 /// Percentiles are nearest-rank. A figure is `None` if it reaches a flow that never completed, or covers no flow.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct Distribution {
     /// The flows ranked, whether they completed or not.
     pub count: u64,
+    /// The arithmetic mean.
     pub mean: Option<f64>,
+    /// The median.
     pub p50: Option<f64>,
+    /// The 95th percentile.
     pub p95: Option<f64>,
+    /// The 99th percentile.
     pub p99: Option<f64>,
+    /// The 99.9th percentile.
     pub p999: Option<f64>,
+    /// The largest.
     pub max: Option<f64>,
 }
 

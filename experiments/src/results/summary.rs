@@ -18,67 +18,97 @@ use crate::workload::Flow;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub enum Outcome {
     /// Every flow completed or failed.
     Completed,
+    /// `duration` ran out.
     TimeLimit,
+    /// Ports held each other back in a cycle, with nothing to break it.
     Deadlock,
+    /// It was stopped, as by Ctrl-C.
     Interrupted,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Flows by how they ended. A request of `storage` or `rpc` counts as a flow.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct FlowCounts {
+    /// The sum of the other three.
     pub total: u64,
+    /// Those whose issuer learnt that the last byte had arrived.
     pub completed: u64,
+    /// Those that were given up, as after too many timeouts.
     pub failed: u64,
-    /// Streams among them.
+    /// The rest. A stream is unfinished unless it fails.
     pub unfinished: u64,
 }
 
 /// The flows of one `[[traffic]]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct TrafficSummary {
+    /// How its flows ended.
     pub flows: FlowCounts,
+    /// Completion times of the sized flows that started after the warm-up.
     pub fct_us: Distribution,
+    /// Each of those over the same flow's time alone on its path.
     pub slowdown: Distribution,
+    /// Payload delivered in order, from the first start or the end of the warm-up.
     pub goodput_gbps: f64,
-    /// Jain's index of the flows' goodputs.
+    /// Jain's index of the flows' goodputs; `None` if all are zero.
     pub fairness: Option<f64>,
+    /// As a scenario spells it, such as `roce-v2`.
     pub transport: String,
     /// The cores that it kept busy on all hosts together, as a mean over the run.
     pub cpu_cores: f64,
+    /// Whether its flows are a sample of a load that goes on, as arrivals and requests are, and not a fixed set.
+    pub sampled: bool,
     /// The fields that only its pattern has, such as `iops`. In JSON they stand beside the others.
     #[serde(flatten)]
     pub own: serde_json::Map<String, serde_json::Value>,
 }
 
+/// The port that dropped most; failing that, the one that queued most; failing that, the busiest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct WorstPort {
     /// Such as `leaf0 to h3`.
     pub name: String,
+    /// The share of the time that it spent sending.
     pub utilization: f64,
+    /// Its longest egress queue, all priorities together.
     pub peak_queue_bytes: u64,
+    /// Frames lost at it.
     pub drops: u64,
 }
 
 /// Frames lost for one reason, in one class, at one port.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Drops {
+#[warn(missing_docs)]
+pub struct DropSite {
+    /// Such as `leaf0 to h3`.
     pub port: String,
+    /// The frames' priority.
     pub priority: u8,
+    /// A fixed name, such as `headroom` or `link-loss`.
     pub cause: String,
+    /// How many were lost.
     pub frames: u64,
 }
 
 /// The models in use.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct Parts {
+    /// The name of each NIC model.
     pub nics: Vec<String>,
+    /// The name of each switch model.
     pub switches: Vec<String>,
 }
 
@@ -91,41 +121,71 @@ impl Parts {
 /// What one run showed. `docs/results.md` defines each field.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct Summary {
+    /// The version of the format of `summary.json`.
     pub format: u32,
+    /// Why the run ended.
     pub outcome: Outcome,
     /// Sentences for people. Their wording may change.
     pub verdict: Vec<String>,
+    /// The scenario's own, such as `roce-v2`.
     pub transport: String,
+    /// The seed that was run.
     pub seed: u64,
+    /// When the run ended.
     pub simulated_us: f64,
+    /// How its flows ended.
     pub flows: FlowCounts,
+    /// Completion times of the sized flows that started after the warm-up.
     pub fct_us: Distribution,
+    /// Each of those over the same flow's time alone on its path.
     pub slowdown: Distribution,
+    /// Payload delivered in order, from the first start or the end of the warm-up.
     pub goodput_gbps: f64,
+    /// Jain's index of the flows' goodputs; `None` if all are zero.
     pub fairness: Option<f64>,
+    /// Pauses sent, with their refreshes and without resumes.
     pub pause_frames: u64,
+    /// Times that an InfiniBand lane ran out of credit.
     pub credit_stalls: u64,
+    /// Frames lost to a full buffer, a watchdog or a link fault.
     pub drops: u64,
+    /// Packets marked.
     pub ecn_marks: u64,
+    /// CNPs, or marks echoed in ACKs, that reached a sender.
     pub cnps: u64,
+    /// Packets sent again.
     pub retransmitted_packets: u64,
+    /// ACK timeouts, and TCP's retransmission timeouts.
     pub timeouts: u64,
+    /// The cores that it kept busy on all hosts together, as a mean over the run.
     pub cpu_cores: f64,
+    /// Times that a NIC had to fetch a connection's state.
     pub context_misses: u64,
+    /// Times that a PFC watchdog found a storm on a port.
     pub watchdog_trips: u64,
+    /// Data packets times the links that they crossed.
     pub data_packet_hops: u64,
+    /// The same for ACKs, NAKs, CNPs and Read Requests.
     pub control_packet_hops: u64,
+    /// Each enabled `[[traffic]]`, by its name.
     pub traffic: BTreeMap<String, TrafficSummary>,
+    /// Where the fabric was under most strain.
     pub worst_port: WorstPort,
+    /// `None` unless a switch with several uplinks sent on one.
     pub uplinks: Option<super::Uplinks>,
     /// The largest first, and 100 at most. `ports.csv` has all.
-    pub drop_sites: Vec<Drops>,
+    pub drop_sites: Vec<DropSite>,
     /// The worst first, and 20 at most.
     pub pause_roots: Vec<super::PauseRoot>,
+    /// The hosts that a fault hit.
     pub blast_radius: super::BlastRadius,
+    /// What `check` finds, and then what the run showed.
     pub findings: Vec<Finding>,
+    /// The models in use.
     pub parts: Parts,
+    /// The device figures in use that are neither measured, a vendor's nor derived.
     pub assumed_figures: Vec<FigureUsed>,
 }
 
@@ -161,7 +221,7 @@ impl Run {
             self.summarize(design.scenario.transport(), self.whole());
         let traffic = (0..).zip(&design.workload.traffic).zip(&self.accounts).map(|((traffic, plan), account)| {
             let common = self.summarize(plan.transport, self.portion(traffic));
-            (plan.name.clone(), TrafficSummary { own: account.fields.clone(), ..common })
+            (plan.name.clone(), TrafficSummary { sampled: plan.sampled, own: account.fields.clone(), ..common })
         });
         let over_ports = |count: fn(PortResult) -> u64| self.ports().map(count).sum();
         let over_flows = |count: fn(&FlowResult) -> u64| self.whole().all_results().map(count).sum();
@@ -240,15 +300,16 @@ impl Run {
                 (portion.iter().filter(|(flow, result)| is_listed(flow) && result.window.0 < result.window.1))
                     .map(|(_, result)| result.goodput_gbps()),
             ),
+            sampled: false,
             own: serde_json::Map::new(),
         }
     }
 
-    fn drop_sites(&self) -> Vec<Drops> {
+    fn drop_sites(&self) -> Vec<DropSite> {
         let mut sites: Vec<_> =
             self.ports().flat_map(|port| port.totals.drops.iter().map(move |drop| (port, drop))).collect();
         sites.sort_by_key(|(_, drop)| std::cmp::Reverse(drop.frames));
-        let describe = |&(port, drop): &(PortResult, &rdmasim_sim::probes::DropCount)| Drops {
+        let describe = |&(port, drop): &(PortResult, &rdmasim_sim::probes::DropCount)| DropSite {
             port: self.design.fabric.port_name(port.node, port.port),
             priority: drop.priority,
             cause: cause_word(drop.cause).into(),

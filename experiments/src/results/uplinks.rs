@@ -9,9 +9,13 @@ use crate::finding::Finding;
 /// Of the switches that have several links to the level above, and sent on one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct Uplinks {
+    /// How many such uplinks there are.
     pub count: u64,
+    /// The share of the time that they spent sending.
     pub mean_utilization: f64,
+    /// The same, for the busiest.
     pub max_utilization: f64,
     /// Each switch's mean use over its busiest uplink's, weighted by the latter: 1 is even, and 1/n is one of n alone.
     pub evenness: f64,

@@ -22,8 +22,17 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
+/// In whole percents, or in tenths where those would make a small share read as none.
 pub(crate) fn percent(share: f64) -> String {
-    format!("{:.0}%", share * 100.0)
+    match share * 100.0 {
+        tiny if tiny > 0.0 && tiny < 0.1 => "under 0.1%".into(),
+        small if small > 0.0 && small < 0.95 => percent_in_tenths(share),
+        other => format!("{other:.0}%"),
+    }
+}
+
+pub(crate) fn percent_in_tenths(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
 }
 
 impl Parts {

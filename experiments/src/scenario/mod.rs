@@ -2,6 +2,7 @@
 
 pub mod examples;
 mod inputs;
+mod key_value;
 pub mod keys;
 pub mod schema;
 mod sealed;
@@ -12,13 +13,16 @@ mod source;
 pub mod values;
 mod variant;
 
-pub use inputs::{Enclosed, InputFile, Inputs};
+pub(crate) use inputs::{Enclosed, Inputs};
 pub(crate) use sealed::LEFT_OUT;
 pub use section::to_text;
 pub(crate) use section::{from_table, keys_of, to_table};
-pub use select::{Selection, find_node};
+pub(crate) use select::{Selection, find_node};
 pub(crate) use set::split_setting;
 pub use source::Source;
 pub(crate) use variant::{Author, leaves, plain};
 
+/// Of a scenario.
 pub const FORMAT: u64 = 1;
+/// Of a result folder and its summary.
+pub const RESULT_FORMAT: u32 = 1;

@@ -7,7 +7,7 @@ use crate::{InputError, Result};
 
 pub type Selection = List<Text>;
 
-pub fn find_node(wiring: &Wiring, name: &str, hosts_only: bool) -> Result<u32> {
+pub(crate) fn find_node(wiring: &Wiring, name: &str, hosts_only: bool) -> Result<u32> {
     match wiring.find(name) {
         Some(node) if hosts_only && !wiring.is_host(node) => {
             Err(InputError::new(format!("`{name}` is a switch, and a host is needed here"))

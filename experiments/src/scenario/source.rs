@@ -9,7 +9,7 @@ use toml::{Table, Value};
 
 use super::keys::Scenario;
 use super::set::{self, Change};
-use super::{Enclosed, FORMAT, Inputs, examples, from_table, variant};
+use super::{Enclosed, FORMAT, Inputs, RESULT_FORMAT, examples, from_table, variant};
 use crate::{AtKey, InputError, Result};
 
 const MAX_SCENARIO_BYTES: u64 = 64 << 20;
@@ -34,6 +34,7 @@ impl Source {
         let name = subject.to_string_lossy();
         let saved = subject.join("scenario.toml");
         let path = if saved.is_file() { &saved } else { subject };
+        refuse_newer_result(&subject.join("summary.json"))?;
         if (path.is_dir() || !path.exists()) && !name.contains(['.', '/', '\\']) {
             let example = examples::find(&name)?;
             return Source::parse(TextFile::built_in(example.name, example.text), None);
@@ -69,7 +70,10 @@ impl Source {
             controller: None,
         };
         source.table = lower_keys(table, "").map_err(|error| source.locate(error))?;
-        Ok(source)
+        match source.table.get("format").and_then(Value::as_integer).filter(|format| *format > FORMAT as i64) {
+            Some(format) => Err(source.locate(InputError::newer_format("scenario", format, FORMAT).key("format"))),
+            None => Ok(source),
+        }
     }
 
     /// Applies `KEY=VALUE`. An empty value removes the key.
@@ -78,7 +82,7 @@ impl Source {
     }
 
     /// As [`Source::set`], with errors put down to `flag`.
-    pub fn set_by(&mut self, flag: &str, setting: &str) -> Result<()> {
+    pub(crate) fn set_by(&mut self, flag: &str, setting: &str) -> Result<()> {
         let text = format!("{flag} {setting}");
         let change = set::apply(&mut self.table, setting).map_err(|error| error.within(&text))?;
         self.changes.push(Change { text, ..change });
@@ -91,12 +95,6 @@ impl Source {
     }
 
     pub fn scenario(&self) -> Result<Scenario> {
-        if let Some(format) =
-            self.table.get("format").and_then(Value::as_integer).filter(|format| *format > FORMAT as i64)
-        {
-            let cause = format!("this scenario has format {format}, and this version reads up to {FORMAT}");
-            return Err(InputError::new(cause).fix("use a newer rdmasim").key("format"));
-        }
         from_table(self.table.clone())
     }
 
@@ -109,12 +107,12 @@ impl Source {
     }
 
     /// The file's name without its ending, or the example's.
-    pub fn stem(&self) -> String {
+    pub(crate) fn stem(&self) -> String {
         Path::new(&self.file.name).file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// Gives an error that names a key its file and line, or the `--set` that it came from.
-    pub fn locate(&self, error: InputError) -> InputError {
+    pub(crate) fn locate(&self, error: InputError) -> InputError {
         let key = error.unplaced_key().map(str::to_owned);
         let typed = key.as_ref().map(|key| set::as_typed(&self.table, key));
         let error = match (&self.candidate, typed) {
@@ -162,6 +160,20 @@ impl Source {
             (value, offset, rest) = (inner.get_ref(), Some(start), after);
         }
         (offset, true)
+    }
+}
+
+/// A later version's folder may keep its scenario or its inputs in another way.
+fn refuse_newer_result(summary: &Path) -> Result<()> {
+    #[derive(serde::Deserialize)]
+    struct Stamp {
+        format: u64,
+    }
+    match TextFile::read(summary).ok().and_then(|file| serde_json::from_str(&file.text).ok()) {
+        Some(Stamp { format }) if format > RESULT_FORMAT.into() => {
+            Err(InputError::newer_format("result", format, RESULT_FORMAT).within(summary.display()))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -1,7 +1,7 @@
 //! What `run` adds to one simulation: its requirements, other seeds, and the assumed figures moved.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -11,15 +11,14 @@ use super::require::{Check, Requirement};
 use super::sensitivity::{Reading, Sensitivity, Subject};
 use super::store::{self, Job, Runner};
 use super::uncertainty::{self, Spread};
-use crate::finding::{Finding, Severity};
-use crate::output::{Batch, check_earlier_result, json, not_an_earlier_result};
-use crate::results::{Outcome, Summary};
+use crate::finding::Finding;
+use crate::output::{Batch, json, not_an_earlier_result};
+use crate::results::{ANSWER_FILES, Outcome, Summary, earlier_answers};
 use crate::scenario::Source;
 use crate::{Result, report};
 
 /// Of `study.json`.
 pub const FORMAT: u32 = 1;
-const FILES: [&str; 2] = ["study.json", "study.html"];
 
 /// How far a study goes beyond one run of each scenario.
 #[derive(Clone, Copy)]
@@ -67,15 +66,11 @@ impl Questions {
         self.requirements.is_empty() && !self.needs_more_runs()
     }
 
-    /// Removes the answers of an earlier run, which this one outdates.
+    /// Refuses a folder in which the answers would replace a stranger's files.
     pub fn claim(&self, folder: &Path) -> Result<()> {
-        let is_ours = check_earlier_result(folder, FILES[0], "seeds").is_ok() && folder.join(FILES[0]).exists();
-        for name in FILES.iter().rev().filter(|name| folder.join(name).exists()) {
-            if !(is_ours && std::fs::remove_file(folder.join(name)).is_ok() || self.is_empty()) {
-                return Err(not_an_earlier_result(folder, name));
-            }
-        }
-        Ok(())
+        let is_free = self.is_empty() || earlier_answers(folder).next().is_some();
+        let taken = ANSWER_FILES.iter().find(|name| !is_free && folder.join(name).exists());
+        taken.map_or(Ok(()), |name| Err(not_an_earlier_result(folder, name)))
     }
 
     /// `summary` is of the first seed. `None` if nothing was asked, or if it was interrupted.
@@ -191,11 +186,11 @@ impl Appraisal {
     }
 
     /// Returns the path of its page.
-    pub fn save(&self, design: &Design, folder: &Path) -> Result<std::path::PathBuf> {
+    pub fn save(&self, design: &Design, folder: &Path) -> Result<PathBuf> {
         let mut batch = Batch::sparing(design.input_paths());
-        batch.add_text(folder.join(FILES[0]), &json(self))?;
-        batch.add_text(folder.join(FILES[1]), &report::of_appraisal(design.name(), self))?;
-        batch.commit().map(|()| folder.join(FILES[1]))
+        batch.add_text(folder.join(ANSWER_FILES[0]), &json(self))?;
+        batch.add_text(folder.join(ANSWER_FILES[1]), &report::of_appraisal(design.name(), self))?;
+        batch.commit().map(|()| folder.join(ANSWER_FILES[1]))
     }
 }
 
@@ -204,5 +199,5 @@ pub fn skipped_candidates(source: &Source) -> Option<Finding> {
     let count = source.scenario().ok()?.candidate.map(|tables| tables.len()).filter(|count| *count > 0)?;
     let tables = crate::results::counted(count as u64, "[[candidate]] table");
     let message = format!("This skips the scenario's {tables}. `rdmasim compare` runs them.");
-    Some(Finding { severity: Severity::Info, ..Finding::warning("candidates-skipped", message) })
+    Some(Finding::info("candidates-skipped", message))
 }

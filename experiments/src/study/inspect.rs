@@ -71,6 +71,8 @@ impl Inspection {
         document.extend(facts.clone());
         document.extend((!tables.is_empty()).then(|| ("tables".to_owned(), tables.iter().map(table).collect())));
         document.insert("warnings".into(), json!(warnings));
+        // Here alone, `format` names the kind of file.
+        document.insert("document_format".into(), crate::results::FORMAT.into());
         document.into()
     }
 }

@@ -29,15 +29,16 @@ pub struct Metric {
 }
 
 impl Metric {
-    pub const GOODPUT: Metric =
+    pub(crate) const GOODPUT: Metric =
         Metric { key: "goodput_gbps", label: "goodput", unit: Unit::BitsPerSecond, scale: 1e9, more_is_better: true };
-    pub const MEDIAN: Metric = Metric::time("fct_us.p50", "median completion time");
+    pub(crate) const MEDIAN: Metric = Metric::time("fct_us.p50", "median completion time");
     pub const TAIL: Metric = Metric::time("fct_us.p99", "p99 completion time");
-    pub const FAIRNESS: Metric =
+    pub(crate) const FAIRNESS: Metric =
         Metric { more_is_better: true, unit: Unit::Number, ..Metric::count("fairness", "fairness") };
 
-    pub const CREDIT_STALLS: Metric = Metric::count("credit_stalls", "credit stalls");
-    pub const CORES: Metric = Metric { unit: Unit::Number, ..Metric::count("cpu_cores", "CPU cores, all hosts") };
+    pub(crate) const CREDIT_STALLS: Metric = Metric::count("credit_stalls", "credit stalls");
+    pub(crate) const CORES: Metric =
+        Metric { unit: Unit::Number, ..Metric::count("cpu_cores", "CPU cores, all hosts") };
 
     /// In the order of the table.
     pub const ALL: &[Metric] = &[
@@ -82,7 +83,7 @@ impl Metric {
     }
 
     /// The tail of completion times, or goodput where no flow is timed.
-    pub fn usual_for<'s>(summaries: impl IntoIterator<Item = &'s Summary>) -> Metric {
+    pub(crate) fn usual_for<'s>(summaries: impl IntoIterator<Item = &'s Summary>) -> Metric {
         if summaries.into_iter().any(|summary| summary.fct_us.p99.is_some()) { Metric::TAIL } else { Metric::GOODPUT }
     }
 
@@ -93,7 +94,7 @@ impl Metric {
     }
 
     /// As the summary has it.
-    pub fn raw(self, summary: &impl Figures) -> Option<f64> {
+    pub(crate) fn raw(self, summary: &impl Figures) -> Option<f64> {
         at_path(&summary.json(), self.key)?.as_f64()
     }
 
@@ -102,15 +103,21 @@ impl Metric {
         Some(self.raw(summary)? * self.scale)
     }
 
-    /// A warning, if this is a percentile that a handful of flows decide.
+    /// A warning, if this is a percentile of a sample that a handful of flows decide. A fixed set of flows is no sample.
     pub fn too_few_samples(self, summary: &impl Figures) -> Option<Finding> {
         let (field, needed) =
             SAMPLES_NEEDED.iter().find_map(|(ending, needed)| Some((self.key.strip_suffix(ending)?, *needed)))?;
-        let count = at_path(&summary.json(), &format!("{field}.count"))?.as_f64()? as u64;
+        let figures = summary.json();
+        let count = at_path(&figures, &format!("{field}.count"))?.as_f64()? as u64;
+        let is_sampled = |traffic: &Value| traffic["sampled"] == true;
+        let sampled = match step(&figures, field)? {
+            (name, tables, rest) if name == "traffic" => is_sampled(step(tables, rest)?.1),
+            _ => figures["traffic"].as_object()?.values().any(is_sampled),
+        };
         let (has, wanted) = (counted(count, "sample"), counted(needed, "sample"));
         let message =
             format!("{} rests on {has}, too few to be steady: it takes {wanted} to have ten above it.", self.key);
-        (0 < count && count < needed).then(|| Finding::warning("few-samples", message))
+        (sampled && 0 < count && count < needed).then(|| Finding::warning("few-samples", message))
     }
 
     pub fn write(self, summary: &impl Figures) -> String {
@@ -118,7 +125,7 @@ impl Metric {
     }
 
     /// For people, from a value as the summary has it.
-    pub fn write_raw(self, value: Option<f64>) -> String {
+    pub(crate) fn write_raw(self, value: Option<f64>) -> String {
         match value.map(|value| value * self.scale) {
             Some(index) if self == Metric::FAIRNESS => format!("{index:.2}"),
             Some(cores) if self == Metric::CORES && 0.0 < cores && cores < 0.01 => "<0.01".into(),
@@ -162,7 +169,7 @@ fn step<'j, 'k>(figures: &'j Value, key: &'k str) -> Option<(&'j String, &'j Val
     fitting.max_by_key(|found| found.0.len())
 }
 
-pub fn at_path<'j>(figures: &'j Value, key: &str) -> Option<&'j Value> {
+pub(crate) fn at_path<'j>(figures: &'j Value, key: &str) -> Option<&'j Value> {
     let (_, inner, rest) = step(figures, key)?;
     if rest.is_empty() { Some(inner) } else { at_path(inner, rest) }
 }
@@ -206,12 +213,14 @@ impl Metrics {
 
 #[test]
 fn paths_reach_names_with_dots_and_know_their_units() {
-    let figures =
-        serde_json::json!({ "seed": 1, "traffic": { "a": {}, "a.b": { "fct_us": { "count": 50, "p99": 2.0 } } } });
+    let fct_us = serde_json::json!({ "count": 50, "p99": 2.0 });
+    let traffic = serde_json::json!({ "a": { "fct_us": fct_us }, "a.b": { "fct_us": fct_us, "sampled": true } });
+    let figures = serde_json::json!({ "seed": 1, "traffic": traffic });
     let metric = Metric::at("traffic.a.b.fct_us.p99");
     assert_eq!((metric.raw(&figures), metric.write(&figures)), (Some(2.0), "2 us".into()));
     assert_eq!(Metric::at("traffic.a.b.fct_us.count").write(&figures), "50");
     assert!(metric.too_few_samples(&figures).unwrap().message.contains("1,000"));
+    assert_eq!(Metric::at("traffic.a.fct_us.p99").too_few_samples(&figures), None);
     let known = Metrics(numbers(&figures).into_iter().map(|(key, _)| key).collect());
     assert_eq!(known.find("Traffic.A.b.fct_us.p99"), Ok(metric));
     assert!(known.find("traffic.a.b.fct.p99").unwrap_err().to_string().contains("`traffic.a.b.fct_us.p99`?"));

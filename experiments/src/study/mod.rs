@@ -2,9 +2,8 @@
 
 pub mod appraisal;
 pub mod calibrate;
-pub mod check;
 pub mod compare;
-pub mod delivery;
+pub(crate) mod delivery;
 pub mod design;
 pub mod export;
 pub mod grid;
@@ -13,7 +12,6 @@ pub mod import;
 pub mod inspect;
 pub mod latency;
 pub mod metric;
-mod model;
 pub mod plan;
 pub mod require;
 pub mod sensitivity;
@@ -24,5 +22,6 @@ pub mod validate;
 
 use uncertainty::basis;
 
-pub use model::{Design, Model, Prepared};
+pub(crate) use crate::model::Prepared;
+pub use crate::model::{Design, Model};
 pub use rdmasim_sim::{Control, Progress};

@@ -36,7 +36,7 @@ pub struct Check {
 
 impl Requirement {
     /// All of a scenario's. A metric that its summary will not have is an error.
-    pub fn all_of(source: &Source) -> Result<Vec<Requirement>> {
+    pub(crate) fn all_of(source: &Source) -> Result<Vec<Requirement>> {
         let tables = source.scenario().map_err(|error| source.locate(error))?.require.unwrap_or_default();
         if tables.is_empty() {
             return Ok(Vec::new());
@@ -90,7 +90,7 @@ impl Requirement {
     }
 
     /// The check of the run that has the least margin. A requirement must hold on every seed.
-    pub fn worst<'s>(self, summaries: impl IntoIterator<Item = &'s Summary>) -> Option<Check> {
+    pub(crate) fn worst<'s>(self, summaries: impl IntoIterator<Item = &'s Summary>) -> Option<Check> {
         let margin = |check: &Check| check.margin.unwrap_or(f64::NEG_INFINITY);
         summaries
             .into_iter()
@@ -113,7 +113,7 @@ impl Requirement {
 
 impl Check {
     /// The margin as a share of its limit, so that requirements compare. With a limit of zero it is zero or infinite.
-    pub fn relative_margin(&self) -> f64 {
+    pub(crate) fn relative_margin(&self) -> f64 {
         match self.value.map(|value| self.requirement.nearer_limit(value)) {
             Some((0.0, ..)) => 0.0,
             Some((margin, limit, _)) => margin / limit.abs(),

@@ -147,7 +147,7 @@ impl Sensitivity {
     }
 
     /// `has_verdict` is false if there is nothing to flip, and only a figure to move.
-    pub fn sentences(&self, has_verdict: bool) -> Vec<String> {
+    pub(crate) fn sentences(&self, has_verdict: bool) -> Vec<String> {
         let first = self.moved.first().and_then(|moved| Some((moved, moved.worst(&self.baseline)?)));
         let flipping = self.moved.iter().filter(|moved| moved.flips).count();
         let found = first.map(|(Moved { part, key, value, .. }, (end, reading))| {

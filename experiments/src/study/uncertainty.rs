@@ -46,26 +46,29 @@ impl Spread {
     }
 
     /// In the summary's unit.
-    pub fn of_metric<'f, F: Figures + 'f>(metric: Metric, runs: impl IntoIterator<Item = &'f F>) -> Spread {
+    pub(crate) fn of_metric<'f, F: Figures + 'f>(metric: Metric, runs: impl IntoIterator<Item = &'f F>) -> Spread {
         Spread::of(runs.into_iter().map(|run| metric.raw(run)))
     }
 
     /// Of `one` less `other`, seed by seed. Pairing cancels what the seed does to both alike.
-    pub fn paired(one: impl IntoIterator<Item = Option<f64>>, other: impl IntoIterator<Item = Option<f64>>) -> Spread {
+    pub(crate) fn paired(
+        one: impl IntoIterator<Item = Option<f64>>,
+        other: impl IntoIterator<Item = Option<f64>>,
+    ) -> Spread {
         Spread::of(one.into_iter().zip(other).map(|(one, other)| Some(one? - other?)))
     }
 
     /// For a paired difference: whether the two sets can be told apart.
-    pub fn excludes_zero(&self) -> bool {
+    pub(crate) fn excludes_zero(&self) -> bool {
         self.ci95.is_some_and(|[low, high]| low > 0.0 || high < 0.0)
     }
 
     /// Such as `1.2 ms to 1.4 ms`.
-    pub fn write_range(&self, metric: Metric) -> String {
+    pub(crate) fn write_range(&self, metric: Metric) -> String {
         span(metric, self.min.zip(self.max).map(Into::into))
     }
 
-    pub fn write_interval(&self, metric: Metric) -> String {
+    pub(crate) fn write_interval(&self, metric: Metric) -> String {
         // An interval may reach below zero, where no figure of a summary can be.
         span(metric, self.ci95.map(|ends| ends.map(|end| if self.min >= Some(0.0) { end.max(0.0) } else { end })))
     }
@@ -80,7 +83,7 @@ fn span(metric: Metric, ends: Option<[f64; 2]>) -> String {
 }
 
 /// The first of `runs`, with each number that is in no list replaced by its mean over all of them.
-pub fn mean_figures(runs: &[&Value]) -> Value {
+pub(crate) fn mean_figures(runs: &[&Value]) -> Value {
     match runs {
         [] => Value::Null,
         [Value::Object(first), _, ..] => {

@@ -119,7 +119,7 @@ impl<'a> Connector<'a> {
     }
 
     /// An end that is `heard` reports to the next program to be installed on its host.
-    pub fn connect(
+    pub(crate) fn connect(
         &mut self,
         hosts: [u32; 2],
         class: Class,

@@ -85,7 +85,7 @@ pub struct Site<'s, 'a> {
 
 impl Site<'_, '_> {
     /// Each end reports to the next program to be installed on its host. It takes its class and cap from `keys`.
-    pub fn connect(&mut self, keys: &Traffic, hosts: [u32; 2]) -> Result<Connection> {
+    pub(crate) fn connect(&mut self, keys: &Traffic, hosts: [u32; 2]) -> Result<Connection> {
         let class = Class::of(keys, self.traffic, self.transport, hosts[0], None, self.connector)?;
         let connection = self.connector.connect(hosts, class, None, [true; 2])?;
         let [source, destination] = hosts;
@@ -96,13 +96,13 @@ impl Site<'_, '_> {
     }
 
     /// How many ports the better connected of two hosts has towards the other.
-    pub fn ports_between(&self, [one, other]: [u32; 2]) -> usize {
+    pub(crate) fn ports_between(&self, [one, other]: [u32; 2]) -> usize {
         let routes = &self.connector.world.routes;
         routes.next_ports(one, other).len().max(routes.next_ports(other, one).len()).max(1)
     }
 
     /// As [`Site::connect`], with each end on its nth port towards the other, counting round.
-    pub fn connect_by_port(&mut self, keys: &Traffic, hosts: [u32; 2], nth: usize) -> Result<Connection> {
+    pub(crate) fn connect_by_port(&mut self, keys: &Traffic, hosts: [u32; 2], nth: usize) -> Result<Connection> {
         let connection = self.connect(keys, hosts)?;
         self.connector.steer(connection, nth);
         Ok(connection)
@@ -114,11 +114,11 @@ impl Site<'_, '_> {
     }
 
     /// Of the next program to be installed on `host`.
-    pub fn next_address(&self, host: u32) -> Address {
+    pub(crate) fn next_address(&self, host: u32) -> Address {
         Address { host, program: self.connector.program_count(host) }
     }
 
-    pub fn record_keys(&self) -> RecordKeys {
+    pub(crate) fn record_keys(&self) -> RecordKeys {
         RecordKeys::of(self.traffic)
     }
 }

@@ -9,8 +9,10 @@ mod offered;
 mod patterns;
 mod triggers;
 
-pub use connections::{Class, Connection, Connector, Deployment};
-pub use generated::{Generated, Item, RecordKeys, Site};
+pub use connections::Connection;
+pub(crate) use connections::{Class, Connector};
+pub use generated::Item;
+pub(crate) use generated::{Generated, RecordKeys, Site};
 
 use std::sync::Arc;
 
@@ -31,7 +33,7 @@ use offered::Offered;
 use patterns::{Installer, Maker};
 use triggers::{Ties, WORD_BYTES};
 
-pub const MAX_FLOWS: usize = 10_000_000;
+pub(crate) const MAX_FLOWS: usize = 10_000_000;
 const MAX_TRAFFIC_TABLES: usize = 4096;
 /// Keeps the packets outstanding on a connection well within its 32-bit sequence numbers.
 const MAX_OUTSTANDING_BYTES: u64 = 256 << 30;
@@ -64,6 +66,8 @@ pub struct Flow {
 pub struct TrafficPlan {
     pub name: String,
     pub transport: Transport,
+    /// Whether its flows are a sample of a load that goes on, and not a fixed set.
+    pub sampled: bool,
     pub operation: Operation,
     pub message: u32,
     pub depth: u32,
@@ -72,7 +76,7 @@ pub struct TrafficPlan {
 }
 
 impl TrafficPlan {
-    pub fn transfer(&self, bytes: u64) -> Transfer {
+    pub(crate) fn transfer(&self, bytes: u64) -> Transfer {
         Transfer { operation: self.operation, bytes, message: self.message, depth: self.depth }
     }
 }
@@ -103,6 +107,8 @@ struct Context<'a> {
     /// How many more flows the limit allows.
     room: usize,
     offered: Offered,
+    /// The pattern's [`TrafficPlan::sampled`].
+    sampled: bool,
     /// For each flow that the pattern lists, or empty if none waits for another.
     ties: Vec<Ties>,
     findings: Vec<Finding>,
@@ -152,9 +158,9 @@ impl Workload {
             let (fabric, world) = (connector.fabric, connector.world);
             let (may_stream, room) =
                 (ends_the_run || duration.is_some(), MAX_FLOWS.saturating_sub(workload.flows.len()));
-            let (offered, ties, findings) = Default::default();
+            let (offered, sampled, ties, findings) = Default::default();
             let mut context =
-                Context { fabric, world, inputs, duration, may_stream, seed, room, offered, ties, findings };
+                Context { fabric, world, inputs, duration, may_stream, seed, room, offered, sampled, ties, findings };
             let added = patterns::maker(keys).and_then(|maker| match maker {
                 Maker::Listed(list) => {
                     let demands = list(keys, &mut context)?;
@@ -192,8 +198,8 @@ impl Workload {
         let generated = Some(install(keys, context, &mut site)?.into());
         if keys.enabled().0 {
             let Site { transport, streams, findings, .. } = site;
-            let (operation, message, depth) = (Operation::Write, MAX_MESSAGE, 1);
-            self.traffic.push(TrafficPlan { name, transport, operation, message, depth, generated });
+            let (operation, message, depth, sampled) = (Operation::Write, MAX_MESSAGE, 1, context.sampled);
+            self.traffic.push(TrafficPlan { name, transport, sampled, operation, message, depth, generated });
             self.flows.extend(streams);
             self.findings.extend(findings);
         }
@@ -205,7 +211,7 @@ impl Workload {
         name: String,
         keys: &mut Traffic,
         demands: Vec<Demand>,
-        Context { may_stream, ties, .. }: &Context,
+        &Context { may_stream, sampled, ref ties, .. }: &Context,
         connector: &mut Connector,
     ) -> Result<()> {
         let operation = match keys.operation.get_or_insert(OperationKind::Write) {
@@ -241,7 +247,7 @@ impl Workload {
         }
         let (traffic, first) = (self.traffic.len() as u16, self.flows.len());
         let transport = keys.transport.unwrap_or(connector.fabric.layers.transports.used[0]);
-        let plan = TrafficPlan { name, transport, operation, message, depth, generated: None };
+        let plan = TrafficPlan { name, transport, sampled, operation, message, depth, generated: None };
         let issuer_of = |demand: &Demand| if operation == Operation::Read { demand.destination } else { demand.source };
         self.flows.reserve_exact(demands.len());
         for (nth, demand) in demands.into_iter().enumerate() {
@@ -295,7 +301,7 @@ impl Workload {
     }
 
     /// A time that the run will surely reach, unless it is cut short: the last start, or what the busiest host takes.
-    pub fn shortest_run(&self, world: &World) -> Span {
+    pub(crate) fn shortest_run(&self, world: &World) -> Span {
         let mut bytes = vec![[0_u64; 2]; world.host_count()];
         let listed = self.flows.iter().filter(|flow| !self.is_generated(flow));
         for Demand { source, destination, bytes: size, .. } in listed.map(|flow| flow.demand) {
@@ -313,7 +319,7 @@ impl Workload {
             .unwrap_or_default()
     }
 
-    pub fn fell_back(&self, flow: &Flow) -> bool {
+    pub(crate) fn fell_back(&self, flow: &Flow) -> bool {
         flow.transport != self.traffic[usize::from(flow.traffic)].transport
     }
 
@@ -329,12 +335,12 @@ impl Workload {
         (0..).zip(&self.traffic).map(|(traffic, plan)| own(plan).unwrap_or_else(|| listed(traffic))).sum()
     }
 
-    pub fn is_generated(&self, flow: &Flow) -> bool {
+    pub(crate) fn is_generated(&self, flow: &Flow) -> bool {
         self.traffic[usize::from(flow.traffic)].generated.is_some()
     }
 }
 
 /// All of a host's ports together.
-pub fn host_rate(world: &World, host: u32) -> rdmasim_sim::units::Rate {
+pub(crate) fn host_rate(world: &World, host: u32) -> rdmasim_sim::units::Rate {
     rdmasim_sim::units::Rate(world.nodes[host as usize].ports.iter().map(|port| port.rate.0).sum::<u64>().max(1))
 }

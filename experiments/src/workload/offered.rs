@@ -17,7 +17,7 @@ impl Offered {
         self.add_at(to, [0.0, bits_per_second]);
     }
 
-    pub fn add_at(&mut self, host: u32, [sent, received]: [f64; 2]) {
+    pub(crate) fn add_at(&mut self, host: u32, [sent, received]: [f64; 2]) {
         let total = self.0.entry(host).or_default();
         *total = [total[0] + sent, total[1] + received];
     }

@@ -9,7 +9,7 @@ use super::{Class, Connector, Flow, MAX_FLOWS};
 use crate::{InputError, Result};
 
 /// The payload of the Write that tells another host of a firing.
-pub const WORD_BYTES: u32 = 8;
+pub(crate) const WORD_BYTES: u32 = 8;
 /// Marks the tag of such a Write. The rest of it is the trigger.
 pub(super) const WORD: u64 = 1 << 62;
 
@@ -46,7 +46,7 @@ pub(super) struct Relay {
 
 impl Relay {
     /// A flow that fires `trigger` has ended on this host.
-    pub fn fire(&mut self, verbs: &mut Verbs, trigger: usize, succeeded: bool) {
+    pub(crate) fn fire(&mut self, verbs: &mut Verbs, trigger: usize, succeeded: bool) {
         let tag = WORD | trigger as u64;
         let word = Message { operation: Operation::Write, bytes: WORD_BYTES, tag, last: false, signaled: true };
         for (address, endpoint) in self.listeners.get(&trigger).into_iter().flatten() {
@@ -59,12 +59,12 @@ impl Relay {
         self.hear(trigger, succeeded);
     }
 
-    pub fn word_was_lost(&self, verbs: &mut Verbs, endpoint: u32, trigger: usize) {
+    pub(crate) fn word_was_lost(&self, verbs: &mut Verbs, endpoint: u32, trigger: usize) {
         let lost = self.listeners[&trigger].iter().filter(|listener| listener.1 == Some(endpoint));
         lost.for_each(|listener| verbs.signal(listener.0, trigger as u64));
     }
 
-    pub fn hear(&mut self, trigger: usize, succeeded: bool) {
+    pub(crate) fn hear(&mut self, trigger: usize, succeeded: bool) {
         let Some(Waiting { fired, possible, flows }) = self.waiting.get_mut(&trigger) else { return };
         *fired += u32::from(succeeded);
         *possible = possible.saturating_sub(u32::from(!succeeded));

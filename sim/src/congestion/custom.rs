@@ -9,6 +9,7 @@ use crate::units::{Rate, Time};
 /// Congestion control for one end of one RoCEv2 connection.
 ///
 /// Results repeat only if it depends on nothing but what it is told.
+#[warn(missing_docs)]
 pub trait Controller: Send {
     /// New payload has been acknowledged.
     fn on_ack(&mut self, ack: &Acknowledgement);
@@ -23,7 +24,9 @@ pub trait Controller: Send {
 /// What a [`Controller`] is made for.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct Connection {
+    /// The rate of the sender's port.
     pub line_rate_gbps: f64,
     /// `congestion.base_rtt`, or else the round trip of the idle path.
     pub base_rtt_us: f64,
@@ -34,7 +37,9 @@ pub struct Connection {
 /// What one ACK says.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct Acknowledgement {
+    /// When it arrived, since the run began.
     pub now_us: f64,
     /// Since the newest packet that it covers started to leave.
     pub rtt_us: f64,
@@ -47,6 +52,7 @@ pub struct Acknowledgement {
 /// What a sender may do. The default is no limit.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub struct Limit {
     /// Counts headers, as the line rate does. Anything under 1 Mb/s, and NaN, is taken as 1 Mb/s.
     pub rate_gbps: Option<f64>,

@@ -12,39 +12,15 @@ mod ib_cc;
 mod rates;
 mod timely;
 
-pub use dcqcn::DcqcnSettings;
-pub use dcqcn_2015::Dcqcn2015Settings;
-pub use dctcp::DctcpSettings;
 pub(crate) use feedback::{Feedback, Half};
 pub use feedback::{FeedbackRules, Window};
 pub(crate) use hpcc::HopLoad;
-pub use hpcc::HpccSettings;
-pub use ib_cc::IbCcSettings;
-pub use timely::TimelySettings;
 
 use custom::{Connection, Custom, Factory};
-use dcqcn::Dcqcn;
-use dcqcn_2015::Dcqcn2015;
-use dctcp::Dctcp;
-use hpcc::Hpcc;
-use ib_cc::IbCc;
-use timely::Timely;
 
 use crate::packet::Marking;
 use crate::setup::ConnectionProfile;
 use crate::units::{Rate, Span, Time};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Algorithm {
-    None,
-    Dcqcn(DcqcnSettings),
-    Dcqcn2015(Dcqcn2015Settings),
-    IbCc(IbCcSettings),
-    Dctcp(DctcpSettings),
-    Timely(TimelySettings),
-    Hpcc(HpccSettings),
-    Custom(Factory),
-}
 
 /// How a receiver reports marked packets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,76 +74,84 @@ pub(crate) trait CongestionControl {
     }
 }
 
-pub(crate) enum Controller<'w> {
-    None,
-    Dcqcn(Dcqcn<'w>),
-    Dcqcn2015(Dcqcn2015<'w>),
-    IbCc(IbCc<'w>),
-    Dctcp(Dctcp<'w>),
-    Timely(Timely<'w>),
-    Hpcc(Hpcc<'w>),
-    Custom(Custom),
-}
-
 macro_rules! dispatch {
-    ($controller:expr, $method:ident($($argument:expr),*)) => {
+    ([$($name:ident)+] $controller:expr, $method:ident $arguments:tt) => {
         match $controller {
             Controller::None => Default::default(),
-            Controller::Dcqcn(inner) => inner.$method($($argument),*),
-            Controller::Dcqcn2015(inner) => inner.$method($($argument),*),
-            Controller::IbCc(inner) => inner.$method($($argument),*),
-            Controller::Dctcp(inner) => inner.$method($($argument),*),
-            Controller::Timely(inner) => inner.$method($($argument),*),
-            Controller::Hpcc(inner) => inner.$method($($argument),*),
-            Controller::Custom(inner) => inner.$method($($argument),*),
+            $(Controller::$name(inner) => inner.$method $arguments,)+
+            Controller::Custom(inner) => inner.$method $arguments,
         }
     };
 }
 
-impl<'w> Controller<'w> {
-    pub fn new(profile: &'w ConnectionProfile, line_rate: Rate, base_rtt: Span) -> Controller<'w> {
-        match &profile.algorithm {
-            Algorithm::None => Controller::None,
-            Algorithm::Dcqcn(settings) => Controller::Dcqcn(Dcqcn::new(settings, line_rate)),
-            Algorithm::Dcqcn2015(settings) => Controller::Dcqcn2015(Dcqcn2015::new(settings, line_rate)),
-            Algorithm::IbCc(settings) => Controller::IbCc(IbCc::new(settings, line_rate)),
-            Algorithm::Dctcp(settings) => Controller::Dctcp(Dctcp::new(settings, line_rate)),
-            Algorithm::Timely(settings) => Controller::Timely(Timely::new(settings, line_rate)),
-            Algorithm::Hpcc(settings) => Controller::Hpcc(Hpcc::new(settings, line_rate)),
-            Algorithm::Custom(factory) => {
-                let (line_rate_gbps, payload_bytes) = (line_rate.gbps(), profile.reliability.mtu);
-                let connection = Connection { line_rate_gbps, base_rtt_us: base_rtt.micros(), payload_bytes };
-                Controller::Custom(Custom::new(factory, &connection))
+/// Each built-in controller has `new(&settings, line_rate)`. They sit in an enum, so a queue pair needs no box.
+macro_rules! controllers {
+    ($($name:ident($settings:ident) in $module:ident,)+) => {
+        $(pub use $module::$settings;)+
+
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Algorithm {
+            None,
+            $($name($settings),)+
+            Custom(Factory),
+        }
+
+        pub(crate) enum Controller<'w> {
+            None,
+            $($name($module::$name<'w>),)+
+            Custom(Custom),
+        }
+
+        impl<'w> Controller<'w> {
+            pub fn new(profile: &'w ConnectionProfile, line_rate: Rate, base_rtt: Span) -> Controller<'w> {
+                match &profile.algorithm {
+                    Algorithm::None => Controller::None,
+                    $(Algorithm::$name(settings) => Controller::$name($module::$name::new(settings, line_rate)),)+
+                    Algorithm::Custom(factory) => {
+                        let (line_rate_gbps, payload_bytes) = (line_rate.gbps(), profile.reliability.mtu);
+                        let connection = Connection { line_rate_gbps, base_rtt_us: base_rtt.micros(), payload_bytes };
+                        Controller::Custom(Custom::new(factory, &connection))
+                    }
+                }
             }
         }
-    }
+
+        impl CongestionControl for Controller<'_> {
+            #[inline]
+            fn on_sent(&mut self, now: Time, wire_bytes: u32) {
+                dispatch!([$($name)+] self, on_sent(now, wire_bytes))
+            }
+
+            #[inline]
+            fn on_cnp(&mut self, now: Time) {
+                dispatch!([$($name)+] self, on_cnp(now))
+            }
+
+            #[inline]
+            fn allowance(&mut self, now: Time) -> Option<Allowance> {
+                dispatch!([$($name)+] self, allowance(now))
+            }
+
+            fn on_ack(&mut self, now: Time, ack: &Ack) {
+                dispatch!([$($name)+] self, on_ack(now, ack))
+            }
+
+            fn on_loss(&mut self, now: Time) {
+                dispatch!([$($name)+] self, on_loss(now))
+            }
+
+            fn window(&self) -> Option<u64> {
+                dispatch!([$($name)+] self, window())
+            }
+        }
+    };
 }
 
-impl CongestionControl for Controller<'_> {
-    #[inline]
-    fn on_sent(&mut self, now: Time, wire_bytes: u32) {
-        dispatch!(self, on_sent(now, wire_bytes))
-    }
-
-    #[inline]
-    fn on_cnp(&mut self, now: Time) {
-        dispatch!(self, on_cnp(now))
-    }
-
-    #[inline]
-    fn allowance(&mut self, now: Time) -> Option<Allowance> {
-        dispatch!(self, allowance(now))
-    }
-
-    fn on_ack(&mut self, now: Time, ack: &Ack) {
-        dispatch!(self, on_ack(now, ack))
-    }
-
-    fn on_loss(&mut self, now: Time) {
-        dispatch!(self, on_loss(now))
-    }
-
-    fn window(&self) -> Option<u64> {
-        dispatch!(self, window())
-    }
+controllers! {
+    Dcqcn(DcqcnSettings) in dcqcn,
+    Dcqcn2015(Dcqcn2015Settings) in dcqcn_2015,
+    IbCc(IbCcSettings) in ib_cc,
+    Dctcp(DctcpSettings) in dctcp,
+    Timely(TimelySettings) in timely,
+    Hpcc(HpccSettings) in hpcc,
 }

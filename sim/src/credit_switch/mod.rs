@@ -5,13 +5,15 @@ mod queues;
 
 pub use policies::{FecnMarking, HeadOfQueue};
 
+use std::hint::select_unpredictable;
+
 use policies::Channel;
 use queues::Queues;
 
 use crate::balance::Balancer;
-use crate::engine::{Agenda, Cause, Event};
+use crate::engine::{Agenda, Cause, Charge, Event, Footprint, Handler, ParcelId, Parcels};
 use crate::link::{LaneProfile, Link, ROOT_REACH, blocks};
-use crate::packet::{Packet, flag};
+use crate::packet::{Hop, flag};
 use crate::probes::{DropCause, QueueMeter, QueueReading};
 use crate::routes::Router;
 use crate::setup::{Classifier, PRIORITIES, World};
@@ -36,9 +38,27 @@ struct Port<'w> {
     meter: QueueMeter,
 }
 
+impl Port<'_> {
+    /// Makes the port look again once its link is free, if any bit of `reasons` is set. One test decides it, since the
+    /// processor cannot predict the parts.
+    #[inline(always)]
+    fn wake_for(&mut self, reasons: u8, now: Time, node: u32, index: u32, agenda: &mut impl Agenda) {
+        if reasons & u8::from(self.wake_pending).wrapping_sub(1) != 0 {
+            self.wake_pending = true;
+            agenda.wake(now.max(self.link.busy_until), node, index);
+        }
+    }
+
+    /// The lanes that have both a packet and credit.
+    #[inline(always)]
+    fn ready(&self) -> u8 {
+        self.backlog & !self.link.paused
+    }
+}
+
 pub(crate) struct CreditSwitch<'w> {
     world: &'w World,
-    id: u32,
+    pub id: u32,
     router: Router<'w>,
     balancer: Option<Box<Balancer>>,
     cut_through: bool,
@@ -47,6 +67,27 @@ pub(crate) struct CreditSwitch<'w> {
     lanes: usize,
     channels: Vec<Channel>,
     queues: Queues,
+}
+
+impl Handler for CreditSwitch<'_> {
+    #[inline(always)]
+    fn on_parcel(&mut self, now: Time, id: ParcelId, agenda: &mut impl Agenda) {
+        match agenda.parcels()[id].cause {
+            Cause::Frame | Cause::FrameTail => self.on_packet(now, id, agenda),
+            Cause::Credit => {
+                let event = agenda.parcels().take(id, now);
+                let port = &mut self.ports[event.index as usize];
+                port.link.on_credit(&event);
+                port.wake_for(port.ready(), now, self.id, event.index, agenda);
+            }
+            _ => self.on_rare_event(now, id, agenda),
+        }
+    }
+
+    #[inline(always)]
+    fn on_wake(&mut self, now: Time, port: u32, agenda: &mut impl Agenda) {
+        self.on_transmit(now, port, agenda);
+    }
 }
 
 impl<'w> CreditSwitch<'w> {
@@ -78,16 +119,12 @@ impl<'w> CreditSwitch<'w> {
         }
     }
 
+    #[cold]
     #[inline(never)]
-    pub fn handle(&mut self, event: &Event, agenda: &mut impl Agenda) {
-        let (now, index) = (event.time, event.index);
+    fn on_rare_event(&mut self, now: Time, id: ParcelId, agenda: &mut impl Agenda) {
+        let event = &agenda.parcels().take(id, now);
+        let index = event.index;
         match event.cause {
-            Cause::Frame | Cause::FrameTail => self.on_packet(event, agenda),
-            Cause::Transmit => self.on_transmit(now, index, agenda),
-            Cause::Credit => {
-                self.ports[index as usize].link.on_credit(event);
-                self.wake_if_ready(now, index, agenda);
-            }
             Cause::Root => {
                 let reach = self.ports[index as usize].link.on_root(event);
                 for input in 0..self.ports.len() {
@@ -111,37 +148,40 @@ impl<'w> CreditSwitch<'w> {
         port as usize * self.lanes + usize::from(lane)
     }
 
-    #[inline]
-    fn on_packet(&mut self, event: &Event, agenda: &mut impl Agenda) {
-        let (now, input, packet) = (event.time, event.index, event.packet);
-        let state = |port: &Port| (port.meter.bytes(), port.link.busy_until);
-        let output = match self.balancer.as_deref_mut() {
-            None => self.router.egress_port(&packet),
-            balancer => self.router.choose(event, balancer, |port| state(&self.ports[port as usize])),
-        };
+    #[inline(always)]
+    fn on_packet(&mut self, now: Time, id: ParcelId, agenda: &mut impl Agenda) {
+        let parcel = &agenda.parcels()[id];
+        let (input, length) = (parcel.index, parcel.packet.length);
+        let Hop { egress: output, priority: lane } = parcel.packet.route.hop().unwrap_or_else(|| {
+            let state =
+                |port: u32| (self.ports[port as usize].meter.bytes(), self.ports[port as usize].link.busy_until);
+            let egress = self.router.choose(&parcel.at(now), self.balancer.as_deref_mut(), state);
+            Hop { egress, priority: self.ports[input as usize].classifier.priority(parcel.packet.marking) }
+        });
         let (from, to) = (&self.ports[input as usize].link, &self.ports[output as usize].link);
-        if self.cut_through && from.stores_before(to, event, agenda) {
+        if self.cut_through && from.stores_before(to, now, id, agenda) {
             return;
         }
-        let lane = self.ports[input as usize].classifier.priority(packet.marking);
-        self.ports[input as usize].link.hold(lane, packet.length);
-        let (index, debt) = (self.channel(output, lane), Debt { input, lane, length: packet.length });
+        agenda.parcels()[id].packet.route.advance();
+        self.ports[input as usize].link.hold(lane, length);
+        let (index, debt) = (self.channel(output, lane), Debt { input, lane, length });
         let (port, channel) = (&mut self.ports[output as usize], &mut self.channels[index]);
         if now < channel.discarding_until {
-            return self.discard(now, output, debt, agenda);
+            return self.discard(now, output, id, debt, agenda);
         }
-        if !port.wake_pending && port.link.busy_until <= now && port.link.paused >> lane & 1 == 0 {
-            return self.start(now, output, packet, debt, agenda);
+        let is_held = port.wake_pending | (port.link.paused >> lane & 1 != 0);
+        if select_unpredictable(is_held, Time::NEVER, port.link.busy_until) <= now {
+            return self.start(now, output, id, debt, agenda);
         }
-        if channel.bytes == 0 {
-            channel.head_since = now;
-        }
-        channel.bytes += u32::from(packet.length);
+        channel.head_since = select_unpredictable(channel.bytes == 0, now, channel.head_since);
+        channel.bytes += u32::from(length);
         port.backlog |= 1 << lane;
-        port.meter.add(now, packet.length.into());
-        self.queues.push(input, index, packet);
-        self.arm_head_timer(index, agenda);
-        self.wake_if_ready(now, output, agenda);
+        port.meter.add(now, length.into());
+        port.wake_for(port.ready(), now, self.id, output, agenda);
+        self.queues.push(agenda.parcels(), id, Charge { bytes: length.into(), account: input }, index);
+        if !channel.timer_pending {
+            self.arm_head_timer(index, agenda);
+        }
         if self.ports[input as usize].link.is_filling(lane) {
             let awaited = self.queues.longest_of(input).map_or(output, |channel| channel / self.lanes as u32);
             self.tell_root(now, input, awaited, ROOT_REACH, agenda);
@@ -157,16 +197,16 @@ impl<'w> CreditSwitch<'w> {
         link.tell_root(now, root, reach, agenda);
     }
 
-    #[inline]
-    fn start(&mut self, now: Time, output: u32, packet: Packet, debt: Debt, agenda: &mut impl Agenda) {
+    #[inline(always)]
+    fn start(&mut self, now: Time, output: u32, id: ParcelId, debt: Debt, agenda: &mut impl Agenda) {
         let (index, port) = (self.channel(output, debt.lane), &mut self.ports[output as usize]);
-        port.link.send(now, packet, debt.lane, agenda);
+        port.link.forward_on_credit(now, id, debt.lane, agenda);
         port.leaving = Some(debt);
         self.channels[index].on_sent(now, port.link.paused >> debt.lane & 1 != 0);
-        self.wake_if_ready(now, output, agenda);
+        port.wake_for(1, now, self.id, output, agenda);
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_transmit(&mut self, now: Time, output: u32, agenda: &mut impl Agenda) {
         if let Some(debt) = self.ports[output as usize].leaving.take() {
             self.repay(now, debt, agenda);
@@ -174,44 +214,49 @@ impl<'w> CreditSwitch<'w> {
         let port = &mut self.ports[output as usize];
         port.wake_pending = false;
         if port.link.signal_due && port.link.busy_until <= now {
-            port.link.send_signal(now, agenda);
+            port.link.send_credit(now, agenda);
         }
-        let ready = port.backlog & !port.link.paused;
+        let ready = port.ready();
         if ready == 0 || port.link.busy_until > now {
-            return self.wake_if_ready(now, output, agenda);
+            return port.wake_for(ready | u8::from(port.link.signal_due), now, self.id, output, agenda);
         }
         let lane = port.link.choose(ready);
-        let (index, Some((mut packet, debt))) = (self.channel(output, lane), self.dequeue(now, output, lane)) else {
+        let (index, Some((id, debt))) = (self.channel(output, lane), self.dequeue(now, output, lane, agenda.parcels()))
+        else {
             return;
         };
-        let port = &mut self.ports[output as usize];
-        port.link.charge(ready, lane, &packet);
+        let (port, packet) = (&mut self.ports[output as usize], &mut agenda.parcels()[id].packet);
+        port.link.charge(ready, lane, packet);
         if packet.flags & (flag::ECN_CAPABLE | flag::ECN_MARKED) == flag::ECN_CAPABLE
             && port.rules.marking.as_ref().is_some_and(|rules| self.channels[index].marks(rules, packet.length))
         {
             packet.flags |= flag::ECN_MARKED;
             port.meter.marks += 1;
         }
-        self.start(now, output, packet, debt, agenda);
+        self.start(now, output, id, debt, agenda);
     }
 
-    #[inline]
-    fn dequeue(&mut self, now: Time, output: u32, lane: u8) -> Option<(Packet, Debt)> {
+    #[inline(always)]
+    fn dequeue(&mut self, now: Time, output: u32, lane: u8, parcels: &Parcels) -> Option<(ParcelId, Debt)> {
         let (index, port) = (self.channel(output, lane), &mut self.ports[output as usize]);
-        let (packet, input) = self.queues.pop(index)?;
-        self.channels[index].bytes -= u32::from(packet.length);
-        port.backlog &= !(u8::from(self.channels[index].bytes == 0) << lane);
-        port.meter.remove(now, packet.length.into());
-        Some((packet, Debt { input, lane, length: packet.length }))
+        let (id, Charge { bytes, account: input }) = self.queues.pop(parcels, index)?;
+        let channel = &mut self.channels[index];
+        channel.bytes -= bytes;
+        port.backlog &= !(u8::from(channel.bytes == 0) << lane);
+        port.meter.remove(now, bytes);
+        Some((id, Debt { input, lane, length: bytes as u16 }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn repay(&mut self, now: Time, debt: Debt, agenda: &mut impl Agenda) {
-        self.ports[debt.input as usize].link.return_credit(now, debt.lane, debt.length, agenda);
-        self.wake_if_ready(now, debt.input, agenda);
+        let port = &mut self.ports[debt.input as usize];
+        port.link.return_credit(now, debt.lane, debt.length, agenda);
+        port.wake_for(port.link.signal_due.into(), now, self.id, debt.input, agenda);
     }
 
-    fn discard(&mut self, now: Time, output: u32, debt: Debt, agenda: &mut impl Agenda) {
+    #[cold]
+    fn discard(&mut self, now: Time, output: u32, id: ParcelId, debt: Debt, agenda: &mut impl Agenda) {
+        agenda.parcels().discard(id);
         self.ports[output as usize].link.count_drop(DropCause::HeadOfQueue, debt.lane);
         self.repay(now, debt, agenda);
     }
@@ -240,26 +285,30 @@ impl<'w> CreditSwitch<'w> {
         let expired = |rules: &HeadOfQueue| channel.bytes > 0 && channel.head_since + rules.lifetime <= now;
         if let Some(rules) = self.ports[output as usize].rules.head_of_queue.filter(expired) {
             for _ in 0..if channel.on_expiry(now, &rules) { u32::MAX } else { 1 } {
-                let Some((_, debt)) = self.dequeue(now, output, lane) else { break };
-                self.discard(now, output, debt, agenda);
+                let Some((id, debt)) = self.dequeue(now, output, lane, agenda.parcels()) else { break };
+                self.discard(now, output, id, debt, agenda);
             }
         }
         self.arm_head_timer(index, agenda);
     }
 
-    #[inline]
-    fn wake_if_ready(&mut self, now: Time, index: u32, agenda: &mut impl Agenda) {
-        let port = &mut self.ports[index as usize];
-        if !port.wake_pending
-            && (port.leaving.is_some() || port.link.signal_due || port.backlog & !port.link.paused != 0)
-        {
-            port.wake_pending = true;
-            agenda.schedule(Event::timer(now.max(port.link.busy_until), self.id, Cause::Transmit, index));
+    pub fn note_footprint(&self, footprint: &mut Footprint) {
+        footprint.add(self);
+        footprint.add(&*self.channels);
+        for port in &self.ports {
+            if port.link.busy_until > footprint.since {
+                footprint.add(port);
+                port.link.note_footprint(footprint);
+            }
         }
     }
 
     pub fn link(&self, port: u32) -> &Link {
         &self.ports[port as usize].link
+    }
+
+    pub fn gauges(&mut self) -> impl Iterator<Item = (&mut Link, &mut QueueMeter)> {
+        self.ports.iter_mut().map(|port| (&mut port.link, &mut port.meter))
     }
 
     pub fn read_queue(&mut self, port: u32, now: Time) -> QueueReading {
@@ -272,7 +321,8 @@ impl<'w> CreditSwitch<'w> {
     }
 
     /// The input buffer, as port and lane, and the blocks of each packet that waits for an output.
-    pub fn queued_charges(&self, port: u32, lane: u8) -> impl Iterator<Item = ((u32, u8), u32)> + '_ {
-        self.queues.waiting(self.channel(port, lane)).map(move |(packet, input)| ((input, lane), blocks(packet.length)))
+    pub fn queued_charges(&self, port: u32, lane: u8, parcels: &Parcels) -> impl Iterator<Item = ((u32, u8), u32)> {
+        let charges = self.queues.waiting(parcels, self.channel(port, lane));
+        charges.map(move |charge| ((charge.account, lane), blocks(charge.bytes as u16)))
     }
 }

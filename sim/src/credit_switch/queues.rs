@@ -1,86 +1,113 @@
 //! Packets that wait in input buffers, as a queue for each input, output and lane. An output serves inputs in turn.
 
-use std::collections::VecDeque;
+use std::iter::successors;
 
-use crate::packet::Packet;
+use crate::engine::{Charge, ParcelId, Parcels, Queue};
 
-struct Queue {
-    input: u32,
-    packets: VecDeque<Packet>,
+/// Ends a list of queues. No queue has this number.
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Waiting {
+    packets: Queue,
+    channel: u32,
+    /// The next older queue of the same input, or the next that is unused.
+    sibling: u32,
+    /// The queue of the same channel whose turn is next. The last names the first.
+    behind: u32,
 }
 
 /// A port and lane are together a `channel`, counted from zero. Only queues that hold something exist.
+/// A packet's [`Charge`] is its length and its input.
 pub(super) struct Queues {
-    queues: Vec<Queue>,
-    unused: Vec<u32>,
-    /// For each input port, the channel and number of each of its queues.
-    of_input: Vec<Vec<(u32, u32)>>,
-    /// For each channel, its queues in the order of their turns.
-    turns: Vec<VecDeque<u32>>,
+    queues: Vec<Waiting>,
+    unused: u32,
+    /// For each input port, its newest queue.
+    of_input: Vec<u32>,
+    /// For each channel, the queue whose turn is last.
+    last_turns: Vec<u32>,
 }
 
 impl Queues {
     pub fn new(ports: usize, channels: usize) -> Queues {
-        Queues {
-            queues: Vec::new(),
-            unused: Vec::new(),
-            of_input: vec![Vec::new(); ports],
-            turns: vec![VecDeque::new(); channels],
+        Queues { queues: Vec::new(), unused: NONE, of_input: vec![NONE; ports], last_turns: vec![NONE; channels] }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, parcels: &mut Parcels, id: ParcelId, charge: Charge, channel: usize) {
+        let mut number = self.of_input[charge.account as usize];
+        while let Some(queue) = self.queues.get_mut(number as usize) {
+            if queue.channel as usize == channel {
+                return queue.packets.push(parcels, id, charge);
+            }
+            number = queue.sibling;
         }
+        let number = if self.unused == NONE { self.grow() } else { self.unused };
+        let behind = match self.queues.get_mut(std::mem::replace(&mut self.last_turns[channel], number) as usize) {
+            Some(last) => std::mem::replace(&mut last.behind, number),
+            None => number,
+        };
+        let (queue, sibling) = (&mut self.queues[number as usize], &mut self.of_input[charge.account as usize]);
+        self.unused = std::mem::replace(&mut queue.sibling, std::mem::replace(sibling, number));
+        (queue.channel, queue.behind) = (channel as u32, behind);
+        queue.packets.push(parcels, id, charge);
     }
 
-    #[inline]
-    pub fn push(&mut self, input: u32, channel: usize, packet: Packet) {
-        let own = &mut self.of_input[input as usize];
-        let number = own.iter().find(|queue| queue.0 as usize == channel).map(|queue| queue.1).unwrap_or_else(|| {
-            let number = self.unused.pop().unwrap_or_else(|| {
-                self.queues.push(Queue { input, packets: VecDeque::new() });
-                self.queues.len() as u32 - 1
-            });
-            self.queues[number as usize].input = input;
-            own.push((channel as u32, number));
-            self.turns[channel].push_back(number);
-            number
-        });
-        self.queues[number as usize].packets.push_back(packet);
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        self.queues.push(Waiting { packets: Queue::default(), channel: 0, sibling: NONE, behind: NONE });
+        self.queues.len() as u32 - 1
     }
 
-    /// The packet whose turn it is, and its input.
-    #[inline]
-    pub fn pop(&mut self, channel: usize) -> Option<(Packet, u32)> {
-        let number = self.turns[channel].pop_front()?;
+    /// The packet whose turn it is.
+    #[inline(always)]
+    pub fn pop(&mut self, parcels: &Parcels, channel: usize) -> Option<(ParcelId, Charge)> {
+        let last = &mut self.last_turns[channel];
+        let number = self.queues.get(*last as usize)?.behind;
         let queue = &mut self.queues[number as usize];
-        let packet = queue.packets.pop_front()?;
-        if queue.packets.is_empty() {
-            self.of_input[queue.input as usize].retain(|own| own.1 != number);
-            self.unused.push(number);
-        } else {
-            self.turns[channel].push_back(number);
+        let (id, charge) = queue.packets.pop(parcels);
+        if queue.packets.bytes > 0 {
+            *last = number;
+            return Some((id, charge));
         }
-        Some((packet, queue.input))
+        let (behind, older) = (queue.behind, std::mem::replace(&mut queue.sibling, self.unused));
+        self.unused = number;
+        self.queues[*last as usize].behind = behind;
+        *last = std::hint::select_unpredictable(*last == number, NONE, *last);
+        let mut link = &mut self.of_input[charge.account as usize];
+        while *link != number {
+            let newer = *link as usize;
+            link = &mut self.queues[newer].sibling;
+        }
+        *link = older;
+        Some((id, charge))
     }
 
     /// The channel for which most of this input's packets wait.
     #[inline]
     pub fn longest_of(&self, input: u32) -> Option<u32> {
-        self.of_input[input as usize]
-            .iter()
-            .max_by_key(|own| self.queues[own.1 as usize].packets.len())
-            .map(|own| own.0)
+        let queue = |number: u32| self.queues.get(number as usize);
+        let own = successors(queue(self.of_input[input as usize]), |newer| queue(newer.sibling));
+        own.min_by_key(|queue| std::cmp::Reverse(queue.packets.len())).map(|queue| queue.channel)
     }
 
-    pub fn waiting(&self, channel: usize) -> impl Iterator<Item = (&Packet, u32)> {
-        let queues = self.turns[channel].iter().map(|number| &self.queues[*number as usize]);
-        queues.flat_map(|queue| queue.packets.iter().map(|packet| (packet, queue.input)))
+    pub fn waiting(&self, parcels: &Parcels, channel: usize) -> impl Iterator<Item = Charge> {
+        let (last, behind) = (self.last_turns[channel], |number: u32| Some(self.queues.get(number as usize)?.behind));
+        let turns = successors(behind(last), move |&number| behind(number).filter(|_| number != last));
+        turns.flat_map(|number| self.queues[number as usize].packets.charges(parcels))
     }
 }
 
 #[test]
 fn inputs_take_turns_however_much_each_has_waiting() {
-    let mut queues = Queues::new(3, 2);
-    for (sequence, input) in (0..).zip([0, 0, 0, 2, 2]) {
-        queues.push(input, 1, Packet { sequence, ..Packet::default() });
+    let (mut queues, mut parcels) = (Queues::new(3, 2), Parcels::default());
+    for (bytes, (account, channel)) in (1..).zip([(0, 1), (0, 1), (0, 1), (2, 1), (2, 1), (0, 0)]) {
+        let id = parcels.pack(Default::default());
+        queues.push(&mut parcels, id, Charge { bytes, account }, channel);
     }
-    assert!(queues.pop(0).is_none());
-    assert_eq!(Vec::from_iter(std::iter::from_fn(|| queues.pop(1)).map(|next| next.0.sequence)), [0, 3, 1, 4, 2]);
+    assert_eq!((queues.longest_of(0), queues.longest_of(1), queues.waiting(&parcels, 1).count()), (Some(1), None, 5));
+    let served = std::iter::from_fn(|| queues.pop(&parcels, 1)).map(|(_, charge)| charge.bytes);
+    assert_eq!(Vec::from_iter(served), [1, 4, 2, 5, 3]);
+    assert_eq!(queues.longest_of(0), Some(0));
 }

@@ -1,127 +1,138 @@
 //! Holds the future events of one thread's shards, binned by window and shard but otherwise unsorted.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::{Cause, Event, prefetch, prefetch_all};
-use crate::units::{Span, Time};
+use super::partition::{Beat, Side};
+use super::prefetch::prefetch_far;
+use super::ticket::Ticket;
+use crate::units::Time;
 
 /// Windows in the ring. Later events wait in a heap.
 const RING: u64 = 64;
-/// Bins grow by chunks of this many events from one pool, so the memory just read is the next to be written.
-const CHUNK: u32 = 16;
+/// Bins grow by chunks of this many tickets from one pool, so the memory just read is the next to be written.
+const CHUNK: u32 = 32;
+/// Divides exactly for any window up to [`Ticket::MAX_WINDOW`].
 const RECIPROCAL_BITS: u32 = 56;
 
-struct Distant {
-    shard: u32,
-    event: Event,
-}
-
 pub(super) struct Calendar {
-    width: Span,
+    beat: Beat,
     reciprocal: u64,
-    /// The number of the current window; it starts at `window * width`.
-    window: u64,
-    start: Time,
+    /// The picoseconds that the ring covers.
+    reach: u64,
+    /// No event lies in an earlier window, of either side.
+    first_window: u64,
+    /// When that window starts, for each side.
+    origins: [Time; 2],
     shards: usize,
-    /// For each ring slot and shard, one past the last event written; zero if there is none.
+    /// For each ring slot and shard, one past the last ticket written; zero if there is none.
     bins: Vec<u32>,
-    /// For each ring slot, a bitmap of the shards that have events.
+    /// For each ring slot and side, a bitmap of the shards that have events.
     waiting: Vec<u64>,
-    occupied_slots: u64,
+    /// For each side.
+    occupied_slots: [u64; 2],
     /// The first chunk is never used, so that zero can mean an empty bin.
-    pool: Vec<Event>,
+    pool: Vec<Ticket>,
     /// For each chunk, what its bin held before the chunk was added.
     earlier: Vec<u32>,
     free_chunks: Vec<u32>,
-    distant: BinaryHeap<Distant>,
+    /// For each side: the time, the shard and the ticket.
+    distant: [BinaryHeap<Reverse<(Time, u32, Ticket)>>; 2],
 }
 
 impl Calendar {
-    /// The widest window for which the reciprocal divides exactly.
-    pub const MAX_WIDTH: Span = Span(1 << 22);
-
-    pub fn new(width: Span, shards: usize) -> Calendar {
+    pub fn new(beat: Beat, shards: usize) -> Calendar {
         let mut calendar = Calendar {
-            width,
-            reciprocal: (1_u64 << RECIPROCAL_BITS).div_ceil(width.0),
-            window: 0,
-            start: Time::ZERO,
+            beat,
+            reciprocal: (1_u64 << RECIPROCAL_BITS).div_ceil(beat.width.0),
+            reach: beat.width.0 * RING,
+            first_window: 0,
+            origins: Side::BOTH.map(|side| beat.start(0, side)),
             shards,
             bins: vec![0; RING as usize * shards],
-            waiting: vec![0; RING as usize * shards.div_ceil(64)],
-            occupied_slots: 0,
+            waiting: vec![0; RING as usize * 2 * shards.div_ceil(64)],
+            occupied_slots: [0; 2],
             pool: Vec::new(),
             earlier: Vec::new(),
             free_chunks: Vec::new(),
-            distant: BinaryHeap::new(),
+            distant: Default::default(),
         };
         calendar.grow();
         calendar
     }
 
-    pub fn push(&mut self, shard: u32, event: Event) {
-        if self.is_near(event.time) {
-            self.push_near(shard, event)
-        } else {
-            self.distant.push(Distant { shard, event })
+    #[inline(always)]
+    pub fn push(&mut self, time: Time, shard: u32, side: Side, ticket: Ticket) {
+        let ahead = time.0.wrapping_sub(self.origins[side as usize].0);
+        if ahead >= self.reach {
+            return self.push_distant(time, shard, side, ticket);
         }
-    }
-
-    #[inline(always)]
-    pub fn is_near(&self, time: Time) -> bool {
-        (time - self.start).0 < self.width.0 * RING
-    }
-
-    #[inline(always)]
-    pub fn push_near(&mut self, shard: u32, event: Event) {
-        let ahead = (event.time - self.start).0;
-        let slot = ((self.window + ((ahead * self.reciprocal) >> RECIPROCAL_BITS)) % RING) as usize;
-        let bin = slot * self.shards + shard as usize;
-        let mut at = self.bins[bin];
+        let slot = ((self.first_window + ((ahead * self.reciprocal) >> RECIPROCAL_BITS)) % RING) as usize;
+        let bin = &mut self.bins[slot * self.shards + shard as usize];
+        let at = *bin;
         if at.is_multiple_of(CHUNK) {
-            at = self.add_chunk(slot, shard as usize, at);
+            return self.push_in_new_chunk(slot, shard as usize, side, ticket);
         }
-        self.pool[at as usize] = event;
-        self.bins[bin] = at + 1;
-        // The line in which the bin's next event will end.
-        prefetch(self.pool.as_ptr().wrapping_add(at as usize + 2));
+        *bin = at + 1;
+        self.pool[at as usize] = ticket;
     }
 
+    #[cold]
+    fn push_distant(&mut self, time: Time, shard: u32, side: Side, ticket: Ticket) {
+        self.distant[side as usize].push(Reverse((time, shard, ticket)));
+    }
+
+    #[cold]
     #[inline(never)]
-    fn add_chunk(&mut self, slot: usize, shard: usize, filled_to: u32) -> u32 {
-        self.waiting[slot * self.shards.div_ceil(64) + shard / 64] |= 1 << (shard % 64);
-        self.occupied_slots |= 1 << slot;
+    fn push_in_new_chunk(&mut self, slot: usize, shard: usize, side: Side, ticket: Ticket) {
+        self.waiting_in(slot, side)[shard / 64] |= 1 << (shard % 64);
+        self.occupied_slots[side as usize] |= 1 << slot;
         let chunk = self.free_chunks.pop().unwrap_or_else(|| self.grow());
-        self.earlier[chunk as usize] = filled_to;
-        chunk * CHUNK
+        self.earlier[chunk as usize] = std::mem::replace(&mut self.bins[slot * self.shards + shard], chunk * CHUNK + 1);
+        self.pool[(chunk * CHUNK) as usize] = ticket;
     }
 
+    #[inline(always)]
+    fn waiting_in(&mut self, slot: usize, side: Side) -> &mut [u64] {
+        let words = self.shards.div_ceil(64);
+        &mut self.waiting[(slot * 2 + side as usize) * words..][..words]
+    }
+
+    #[cold]
     fn grow(&mut self) -> u32 {
-        self.pool.extend([Event::timer(Time::ZERO, 0, Cause::Transmit, 0); CHUNK as usize]);
+        self.pool.extend([Ticket::NONE; CHUNK as usize]);
         self.earlier.push(0);
         self.earlier.len() as u32 - 1
     }
 
-    /// The first window that holds an event.
-    pub fn next_window(&self) -> Option<u64> {
-        match self.occupied_slots.rotate_right((self.window % RING) as u32) {
-            0 => self.distant.peek().map(|distant| distant.event.time.0 / self.width.0),
-            slots => Some(self.window + u64::from(slots.trailing_zeros())),
+    /// The first window in which this side has an event.
+    #[inline]
+    pub fn next_window(&self, side: Side) -> Option<u64> {
+        match self.occupied_slots[side as usize].rotate_right((self.first_window % RING) as u32) {
+            0 => self.distant[side as usize].peek().map(|distant| self.beat.window_of(distant.0.0, side)),
+            slots => Some(self.first_window + u64::from(slots.trailing_zeros())),
         }
     }
 
-    /// Moves on to `window`, before which no event may lie, and lists the shards that have events in it.
-    pub fn open(&mut self, window: u64, shards: &mut Vec<u32>) {
-        self.window = window;
-        self.start = Time(window * self.width.0);
-        while self.distant.peek().is_some_and(|distant| self.is_near(distant.event.time)) {
-            let Distant { shard, event } = self.distant.pop().expect("just seen");
-            self.push_near(shard, event);
+    /// Moves on to `window`, before which no event may lie.
+    pub fn advance(&mut self, window: u64) {
+        self.first_window = window;
+        self.origins = Side::BOTH.map(|side| self.beat.start(window, side));
+        for side in Side::BOTH {
+            while let Some(&Reverse((time, shard, ticket))) = self.distant[side as usize].peek()
+                && time.0.wrapping_sub(self.origins[side as usize].0) < self.reach
+            {
+                self.distant[side as usize].pop();
+                self.push(time, shard, side, ticket);
+            }
         }
-        let (slot, words) = ((window % RING) as usize, self.shards.div_ceil(64));
-        self.occupied_slots &= !(1 << slot);
-        for (word, bits) in (0..).zip(&mut self.waiting[slot * words..][..words]) {
+    }
+
+    /// Lists the shards of one side that have events in a window of the ring. Each must then be drained.
+    pub fn open(&mut self, window: u64, side: Side, shards: &mut Vec<u32>) {
+        let slot = (window % RING) as usize;
+        self.occupied_slots[side as usize] &= !(1 << slot);
+        for (word, bits) in (0..).zip(self.waiting_in(slot, side)) {
             while *bits != 0 {
                 shards.push(word * 64 + bits.trailing_zeros());
                 *bits &= *bits - 1;
@@ -129,54 +140,36 @@ impl Calendar {
         }
     }
 
-    fn current_bin(&self, shard: u32) -> usize {
-        (self.window % RING) as usize * self.shards + shard as usize
+    #[inline(always)]
+    fn bin(&self, window: u64, shard: u32) -> usize {
+        (window % RING) as usize * self.shards + shard as usize
     }
 
-    /// Fetches a shard's events of the current window into the cache, and counts them.
+    /// Fetches a shard's last tickets into the cache.
     #[inline]
-    pub fn prefetch(&self, shard: u32) -> usize {
-        let (mut end, mut count) = (self.bins[self.current_bin(shard)], 0);
+    pub fn prefetch(&self, window: u64, shard: u32) {
+        let mut end = self.bins[self.bin(window, shard)];
         while end != 0 {
             let chunk = (end - 1) / CHUNK;
-            let events = &self.pool[(chunk * CHUNK) as usize..end as usize];
-            prefetch_all(events);
-            count += events.len();
+            let first = self.pool.as_ptr().addr() + (chunk * CHUNK) as usize * size_of::<Ticket>();
+            (0..=4).for_each(|line| prefetch_far(first + line * 64));
             end = self.earlier[chunk as usize];
         }
-        count
     }
 
-    /// Hands over a shard's events of the current window.
-    #[inline]
-    pub fn drain(&mut self, shard: u32, mut take: impl FnMut(&Event)) {
-        let bin = self.current_bin(shard);
+    /// Moves a shard's tickets to the end of `tickets`.
+    #[inline(always)]
+    pub fn drain(&mut self, window: u64, shard: u32, tickets: &mut Vec<Ticket>) {
+        let bin = self.bin(window, shard);
         let mut end = std::mem::take(&mut self.bins[bin]);
         while end != 0 {
             let chunk = (end - 1) / CHUNK;
-            self.pool[(chunk * CHUNK) as usize..end as usize].iter().for_each(&mut take);
+            // Copying the whole chunk takes no decision.
+            let count = tickets.len() + (end - chunk * CHUNK) as usize;
+            tickets.extend_from_slice(&self.pool[(chunk * CHUNK) as usize..][..CHUNK as usize]);
+            tickets.truncate(count);
             self.free_chunks.push(chunk);
             end = self.earlier[chunk as usize];
         }
     }
 }
-
-impl Ord for Distant {
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.event.time.cmp(&self.event.time)
-    }
-}
-
-impl PartialOrd for Distant {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Distant {
-    fn eq(&self, other: &Self) -> bool {
-        self.event.time == other.event.time
-    }
-}
-
-impl Eq for Distant {}

@@ -42,6 +42,13 @@ pub(crate) enum Cause {
     Transmit = 0x30,
 }
 
+impl Cause {
+    #[inline(always)]
+    pub fn is_frame(self) -> bool {
+        matches!(self, Cause::Frame | Cause::FrameTail)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Event {
     pub time: Time,

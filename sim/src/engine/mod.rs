@@ -2,17 +2,25 @@
 
 mod calendar;
 mod event;
+mod parcels;
 mod partition;
 mod prefetch;
+mod queue;
 mod reference;
 mod sharded;
+mod ticket;
 mod wheel;
+mod worker;
 
 use std::sync::atomic::AtomicBool;
 
 pub(crate) use event::{Cause, Event};
+pub(crate) use parcels::{Charge, ParcelId, Parcels};
 pub(crate) use partition::Partition;
-pub(crate) use prefetch::{prefetch, prefetch_all};
+pub(crate) use prefetch::{Footprint, prefetch};
+pub(crate) use queue::Queue;
+#[cfg(test)]
+pub(crate) use reference::Heap;
 pub(crate) use reference::Reference;
 pub(crate) use sharded::Sharded;
 
@@ -21,7 +29,24 @@ use crate::units::Time;
 
 /// A node's only way to reach the future, or another node.
 pub(crate) trait Agenda {
-    fn schedule(&mut self, event: Event);
+    fn parcels(&mut self) -> &mut Parcels;
+    /// Gives a parcel up, to be handled by `node`, to which it must be addressed.
+    fn dispatch(&mut self, time: Time, node: u32, id: ParcelId);
+    /// Schedules [`Cause::Transmit`] for a port of the node that is running.
+    fn wake(&mut self, time: Time, node: u32, port: u32);
+
+    #[inline(always)]
+    fn schedule(&mut self, event: Event) {
+        let id = self.parcels().add(&event);
+        self.dispatch(event.time, event.node, id);
+    }
+}
+
+/// What the engine calls.
+pub(crate) trait Handler {
+    /// The parcel is now the node's, to dispatch or to discard.
+    fn on_parcel(&mut self, now: Time, id: ParcelId, agenda: &mut impl Agenda);
+    fn on_wake(&mut self, now: Time, port: u32, agenda: &mut impl Agenda);
 }
 
 pub(crate) trait Engine<'w> {
@@ -31,13 +56,10 @@ pub(crate) trait Engine<'w> {
     fn is_idle(&self) -> bool;
     fn node(&self, id: u32) -> &Node<'w>;
     fn node_mut(&mut self, id: u32) -> &mut Node<'w>;
+    /// The nodes of each thread, as they lie in memory.
+    fn parts(&mut self) -> Vec<&mut [Node<'w>]>;
+    /// Where the frames in a node's queues are.
+    fn parcels_of(&self, id: u32) -> &Parcels;
     /// A hash of the events that the node has handled, in order. Only an audit keeps one.
     fn digest(&self, id: u32) -> u64;
-}
-
-#[cfg(test)]
-impl Agenda for Vec<Event> {
-    fn schedule(&mut self, event: Event) {
-        self.push(event);
-    }
 }

@@ -1,21 +1,60 @@
 //! Cuts a fabric into shards, and shares them among threads. No choice made here may change a result.
 
-use super::calendar::Calendar;
+use super::ticket::Ticket;
 use crate::setup::World;
-use crate::units::Span;
+use crate::units::{Span, Time};
 
 /// A fabric this small fits in cache whole.
 const ONE_SHARD_PORTS: usize = 192;
 /// Cutting a shorter link would leave too little work in a window.
 const SHORTEST_CUT: Span = Span::from_nanos(100);
 
+/// Where every link between shards joins an early one to a late one, as in any Clos, the two sides leapfrog. Each runs
+/// from one link's delay behind the other to one ahead, so a shard has half as many turns. Otherwise all are late.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Side {
+    Early,
+    #[default]
+    Late,
+}
+
+impl Side {
+    pub const BOTH: [Side; 2] = [Side::Early, Side::Late];
+}
+
+/// Cuts time into windows.
+#[derive(Clone, Copy)]
+pub(super) struct Beat {
+    pub width: Span,
+}
+
+impl Beat {
+    #[inline]
+    fn lead(self, side: Side) -> u64 {
+        if side == Side::Early { self.width.0 / 2 } else { 0 }
+    }
+
+    /// Wraps for the early side's first window, which starts before the run does.
+    #[inline]
+    pub fn start(self, window: u64, side: Side) -> Time {
+        Time((window * self.width.0).wrapping_sub(self.lead(side)))
+    }
+
+    #[inline]
+    pub fn window_of(self, time: Time, side: Side) -> u64 {
+        (time.0 + self.lead(side)) / self.width.0
+    }
+}
+
 pub(crate) struct Partition {
     /// For each node. Shards are numbered from zero with no gaps.
-    pub shard_of: Vec<u32>,
+    pub(super) shard_of: Vec<u32>,
     /// For each shard.
-    pub thread_of: Vec<u32>,
-    /// No longer than any link between shards.
-    pub window: Span,
+    pub(super) thread_of: Vec<u16>,
+    pub(super) side_of: Vec<Side>,
+    pub(super) beat: Beat,
+    /// The least delay between shards.
+    lookahead: Span,
 }
 
 impl Partition {
@@ -40,11 +79,11 @@ impl Partition {
             }
         }
         // Hosts and switches that take turns mispredict less, so they part wherever that keeps the window as long.
-        let window = Partition::from_labels(world, &labels, threads).window;
+        let lookahead = Partition::from_labels(world, &labels, threads).lookahead;
         let mut first_host = vec![None; labels.len()];
         for (host, node) in world.nodes[..world.host_count()].iter().enumerate().filter(|_| !small) {
             if let [port] = &node.ports[..]
-                && port.delay >= window
+                && port.delay >= lookahead
             {
                 labels[host] = *first_host[port.peer as usize].get_or_insert(host);
             }
@@ -63,12 +102,22 @@ impl Partition {
                 tiers.len() as u32 - 1
             }));
         }
-        let cut_delays = world.nodes.iter().zip(&shard_of).flat_map(|(node, shard)| {
-            node.ports.iter().filter(|port| shard_of[port.peer as usize] != *shard).map(|port| port.delay)
-        });
-        let window =
-            cut_delays.chain(world.interconnect.map(|inside| inside.delay)).fold(Calendar::MAX_WIDTH, Span::min);
-        Partition { thread_of: share_each_tier(&tiers, threads), shard_of, window }
+        let mut neighbours = vec![Vec::new(); tiers.len()];
+        let mut lookahead = Ticket::MAX_WINDOW;
+        for (node, &shard) in world.nodes.iter().zip(&shard_of) {
+            for port in node.ports.iter().filter(|port| shard_of[port.peer as usize] != shard) {
+                neighbours[shard as usize].push(shard_of[port.peer as usize]);
+                lookahead = lookahead.min(port.delay);
+            }
+        }
+        // A server's hosts reach each other with no link, and may be on one side.
+        let inside = world.interconnect.map_or(Ticket::MAX_WINDOW, |inside| inside.delay.min(Ticket::MAX_WINDOW));
+        let (plain, doubled) = (lookahead.min(inside), Span((lookahead * 2).min(inside).0 & !1));
+        let (side_of, width) = match two_sides(&neighbours).filter(|_| doubled > plain) {
+            Some(sides) => (sides, doubled),
+            None => (vec![Side::Late; tiers.len()], plain),
+        };
+        Partition { thread_of: share_each_tier(&tiers, threads), shard_of, side_of, beat: Beat { width }, lookahead }
     }
 
     pub fn thread_count(&self) -> usize {
@@ -76,15 +125,34 @@ impl Partition {
     }
 }
 
+/// `None` if the shards form a ring of odd length.
+fn two_sides(neighbours: &[Vec<u32>]) -> Option<Vec<Side>> {
+    let mut sides = vec![None; neighbours.len()];
+    for first in 0..neighbours.len() {
+        let mut frontier = vec![(first, *sides[first].get_or_insert(Side::Late))];
+        while let Some((shard, side)) = frontier.pop() {
+            let other = if side == Side::Late { Side::Early } else { Side::Late };
+            for &next in &neighbours[shard] {
+                match sides[next as usize].replace(other) {
+                    None => frontier.push((next as usize, other)),
+                    Some(known) if known == side => return None,
+                    Some(_) => {}
+                }
+            }
+        }
+    }
+    sides.into_iter().collect()
+}
+
 /// Gives each thread one stretch of every tier, which balances the work and keeps most of a pod on one thread.
-fn share_each_tier(tiers: &[usize], threads: usize) -> Vec<u32> {
+fn share_each_tier(tiers: &[usize], threads: usize) -> Vec<u16> {
     let mut sizes = vec![0; tiers.iter().max().map_or(0, |last| last + 1)];
     tiers.iter().for_each(|&tier| sizes[tier] += 1);
     let mut seen = vec![0; sizes.len()];
-    let threads = threads.min(tiers.len());
+    let threads = threads.min(tiers.len()).min(u16::MAX.into());
     let place = |&tier: &usize| {
         seen[tier] += 1;
-        ((seen[tier] - 1) * threads / sizes[tier]) as u32
+        ((seen[tier] - 1) * threads / sizes[tier]) as u16
     };
     tiers.iter().map(place).collect()
 }

@@ -1,45 +1,79 @@
 //! Asks the processor for memory ahead of its use. No hint can change a result.
 //!
-//! A window of a large fabric touches more than the cache holds, so each shard starts cold. Handlers would take
-//! their misses one at a time; fetched together, the misses overlap.
+//! A window of a large fabric touches more than the cache holds, so each shard starts cold. Its memory is therefore
+//! fetched while the shard before it runs, a few lines with each event, since a burst of hints would stall as well.
+
+use std::ops::Range;
 
 use crate::node::Node;
+use crate::units::Time;
 
 const LINE: usize = 64;
+const LINES_AN_EVENT: usize = 4;
 
-/// Fetches the cache line in which `item` starts.
+/// Fetches the cache line in which `item` starts, for use at once.
 #[inline(always)]
 pub(crate) fn prefetch<T>(item: *const T) {
     branches::prefetch_read_data::<T, 0>(item);
 }
 
-/// Fetches every cache line of `items`.
+/// The same for use in a while.
 #[inline(always)]
-pub(crate) fn prefetch_all<T: ?Sized>(items: &T) {
-    let start = std::ptr::from_ref(items).cast::<u8>();
-    let (mut line, end) = (start.wrapping_sub(start.addr() % LINE), start.wrapping_add(size_of_val(items)));
-    while line < end {
-        branches::prefetch_read_data::<u8, 1>(line);
-        line = line.wrapping_add(LINE);
-    }
+pub(super) fn prefetch_far(address: usize) {
+    branches::prefetch_read_data::<u8, 1>(std::ptr::without_provenance(address));
 }
 
-impl Node<'_> {
-    /// What the node itself points to.
+/// The cache lines that each shard has lately been using. An address that has gone stale does no harm.
+#[derive(Default)]
+pub(crate) struct Footprint {
+    /// Of the shard that is being surveyed.
+    lines: Vec<usize>,
+    /// Those of every shard, as many at a time as are fetched.
+    batches: Vec<[usize; LINES_AN_EVENT]>,
+    /// For each shard, where its batches end.
+    ends: Vec<usize>,
+    /// What is being fetched.
+    wanted: Range<usize>,
+    /// Something that has not been used since this time is left out.
+    pub since: Time,
+}
+
+impl Footprint {
     #[inline]
-    pub(super) fn prefetch_ports(&self) {
-        match self {
-            Node::Host(host) => host.prefetch_ports(),
-            Node::Switch(switch) => switch.prefetch_ports(),
-            Node::CreditSwitch(_) => {}
+    pub fn add<T: ?Sized>(&mut self, item: &T) {
+        self.add_start(item, size_of_val(item));
+    }
+
+    #[inline]
+    pub fn add_start<T: ?Sized>(&mut self, item: &T, bytes: usize) {
+        let start = std::ptr::from_ref(item).addr();
+        self.lines.extend((start / LINE..(start + bytes).div_ceil(LINE)).map(|line| line * LINE));
+    }
+
+    pub(super) fn survey<'a, 'w: 'a>(&mut self, since: Time, shards: impl Iterator<Item = &'a [Node<'w>]>) {
+        self.batches.clear();
+        self.ends.clear();
+        (self.wanted, self.since) = (0..0, since);
+        for nodes in shards {
+            self.lines.clear();
+            nodes.iter().for_each(|node| node.note_footprint(self));
+            self.lines.dedup();
+            let padded = |lines: &[usize]| std::array::from_fn(|index| lines[index.min(lines.len() - 1)]);
+            self.batches.extend(self.lines.chunks(LINES_AN_EVENT).map(padded));
+            self.ends.push(self.batches.len());
         }
     }
 
-    /// What its ports point to.
     #[inline]
-    pub(super) fn prefetch_queues(&self) {
-        if let Node::Switch(switch) = self {
-            switch.prefetch_queues();
+    pub(super) fn want(&mut self, shard: u32) {
+        let end_of = |shard: usize| self.ends.get(shard).copied().unwrap_or_default();
+        self.wanted = end_of((shard as usize).wrapping_sub(1))..end_of(shard as usize);
+    }
+
+    #[inline(always)]
+    pub(super) fn fetch_some(&mut self) {
+        if let Some(batch) = self.wanted.next() {
+            self.batches[batch].into_iter().for_each(prefetch_far);
         }
     }
 }

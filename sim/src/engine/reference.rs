@@ -4,21 +4,46 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::AtomicBool;
 
-use super::{Agenda, Engine, Event};
+use super::{Agenda, Cause, Engine, Event, Handler, ParcelId, Parcels};
 use crate::node::Node;
 use crate::units::Time;
 
-struct Heap {
+#[derive(Default)]
+pub(crate) struct Heap {
     salt: u64,
-    /// Time, node, rank, and an index into `events`.
-    order: BinaryHeap<Reverse<(Time, u32, u64, usize)>>,
-    events: Vec<Event>,
+    /// Time, node, rank and parcel.
+    order: BinaryHeap<Reverse<(Time, u32, u64, u32)>>,
+    parcels: Parcels,
 }
 
 impl Agenda for Heap {
-    fn schedule(&mut self, event: Event) {
-        self.order.push(Reverse((event.time, event.node, event.rank(self.salt), self.events.len())));
-        self.events.push(event);
+    fn parcels(&mut self) -> &mut Parcels {
+        &mut self.parcels
+    }
+
+    fn dispatch(&mut self, time: Time, node: u32, id: ParcelId) {
+        self.order.push(Reverse((time, node, self.parcels[id].at(time).rank(self.salt), id.0)));
+    }
+
+    fn wake(&mut self, time: Time, node: u32, port: u32) {
+        self.schedule(Event::timer(time, node, Cause::Transmit, port));
+    }
+}
+
+impl Heap {
+    pub fn peek(&self) -> Option<Event> {
+        self.order.peek().map(|&Reverse((time, _, _, id))| self.parcels[ParcelId(id)].at(time))
+    }
+
+    /// Gives the first event to `node`.
+    pub fn hand_to(&mut self, node: &mut impl Handler) {
+        let Some(Reverse((now, _, _, id))) = self.order.pop() else { return };
+        if self.parcels[ParcelId(id)].cause == Cause::Transmit {
+            let port = self.parcels.take(ParcelId(id), now).index;
+            node.on_wake(now, port, self);
+        } else {
+            node.on_parcel(now, ParcelId(id), self);
+        }
     }
 }
 
@@ -30,11 +55,7 @@ pub(crate) struct Reference<'w> {
 
 impl<'w> Reference<'w> {
     pub fn new(nodes: Vec<Node<'w>>, salt: u64) -> Self {
-        Reference {
-            digests: vec![0; nodes.len()],
-            nodes,
-            heap: Heap { salt, order: BinaryHeap::new(), events: Vec::new() },
-        }
+        Reference { digests: vec![0; nodes.len()], nodes, heap: Heap { salt, ..Heap::default() } }
     }
 }
 
@@ -44,13 +65,10 @@ impl<'w> Engine<'w> for Reference<'w> {
     }
 
     fn run_until(&mut self, until: Time, _: &AtomicBool) -> Time {
-        while let Some(&Reverse((time, node, _, index))) = self.heap.order.peek()
-            && time < until
-        {
-            self.heap.order.pop();
-            let event = self.heap.events[index];
-            self.digests[node as usize] = event.fold_into(self.digests[node as usize]);
-            self.nodes[node as usize].handle(&event, &mut self.heap);
+        while let Some(event) = self.heap.peek().filter(|event| event.time < until) {
+            let node = event.node as usize;
+            self.digests[node] = event.fold_into(self.digests[node]);
+            self.heap.hand_to(&mut self.nodes[node]);
         }
         until
     }
@@ -65,6 +83,14 @@ impl<'w> Engine<'w> for Reference<'w> {
 
     fn node_mut(&mut self, id: u32) -> &mut Node<'w> {
         &mut self.nodes[id as usize]
+    }
+
+    fn parts(&mut self) -> Vec<&mut [Node<'w>]> {
+        vec![&mut self.nodes]
+    }
+
+    fn parcels_of(&self, _: u32) -> &Parcels {
+        &self.heap.parcels
     }
 
     fn digest(&self, id: u32) -> u64 {

@@ -3,141 +3,110 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::Event;
-use crate::units::{Span, Time};
+use super::ticket::Ticket;
 
 const WORDS: usize = 32;
 const BUCKETS: usize = WORDS * 64;
-const NONE: u32 = u32::MAX;
+/// On the ticket that a bucket holds: it has others too.
+const CROWDED: u64 = Ticket::SPARE_BIT;
 
-/// A sort key, and an index into the wheel's entries.
-type Ranked = (u64, u32);
-
-/// One cache line.
-#[repr(align(64))]
-struct Entry {
-    event: Event,
-    /// Where the worker keeps the event's node.
-    place: u32,
-    /// Links the events of one bucket.
-    next: u32,
+/// A ticket that found its bucket taken.
+#[derive(Clone, Copy)]
+struct Extra {
+    ticket: Ticket,
+    /// The bucket's extra before it, as in [`Wheel::extras_of`].
+    earlier: u32,
 }
 
+/// Tickets in it count their time from the start of the window.
 pub(super) struct Wheel {
-    start: Time,
-    shift: u32,
-    salt: u64,
-    entries: Vec<Entry>,
-    heads: [u32; BUCKETS],
-    occupied: [u64; WORDS],
     occupied_words: u32,
-    /// The bucket that is being emptied through `sorted` and `late`, or `NONE`.
-    draining: u32,
-    /// Last first.
-    sorted: Vec<Ranked>,
-    late: BinaryHeap<Reverse<Ranked>>,
+    occupied: [u64; WORDS],
+    /// One ticket of each bucket.
+    tickets: [Ticket; BUCKETS],
+    /// For each crowded bucket, one past the index of its last extra; zero if there is none.
+    extras_of: [u32; BUCKETS],
+    extras: Vec<Extra>,
+    /// The rest of the first bucket, if it had over two tickets, by their keys.
+    sorting: BinaryHeap<Reverse<(u64, Ticket)>>,
 }
 
 impl Wheel {
-    /// `window` must be under 2^30 ps, to leave room for the rank in a sort key.
-    pub fn new(window: Span, salt: u64) -> Wheel {
+    pub fn new() -> Wheel {
         Wheel {
-            start: Time::ZERO,
-            shift: window.0.div_ceil(BUCKETS as u64).next_power_of_two().trailing_zeros(),
-            salt,
-            entries: Vec::new(),
-            heads: [NONE; BUCKETS],
-            occupied: [0; WORDS],
             occupied_words: 0,
-            draining: NONE,
-            sorted: Vec::new(),
-            late: BinaryHeap::new(),
+            occupied: [0; WORDS],
+            tickets: [Ticket::NONE; BUCKETS],
+            extras_of: [0; BUCKETS],
+            extras: Vec::new(),
+            sorting: BinaryHeap::new(),
         }
     }
 
     /// Starts a window. The wheel must be empty.
-    pub fn open(&mut self, start: Time) {
-        self.start = start;
-        self.entries.clear();
-    }
-
-    /// How many events this window has held.
-    pub fn count(&self) -> usize {
-        self.entries.len()
+    #[inline(always)]
+    pub fn open(&mut self) {
+        self.extras.clear();
     }
 
     #[inline(always)]
-    pub fn push(&mut self, event: Event, place: u32) {
-        let bucket = ((event.time - self.start).0 >> self.shift) as usize % BUCKETS;
-        let index = self.entries.len() as u32;
-        self.entries.push(Entry { event, place, next: self.heads[bucket] });
-        if bucket as u32 == self.draining {
-            return self.push_late(index);
+    pub fn push(&mut self, ticket: Ticket) {
+        let bucket = (ticket.0 >> (u64::BITS - BUCKETS.ilog2())) as usize;
+        if self.tickets[bucket] != Ticket::NONE {
+            return self.push_extra(bucket, ticket);
         }
-        self.heads[bucket] = index;
+        self.tickets[bucket] = ticket;
         self.occupied[bucket / 64] |= 1 << (bucket % 64);
         self.occupied_words |= 1 << (bucket / 64);
     }
 
-    /// The next event, and the place that came with it.
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<(&Event, u32)> {
-        let index = if self.draining != NONE { self.pop_draining() } else { self.pop_next_bucket()? };
-        let entry = &self.entries[index as usize];
-        Some((&entry.event, entry.place))
+    fn push_extra(&mut self, bucket: usize, ticket: Ticket) {
+        std::hint::cold_path();
+        self.tickets[bucket].0 |= CROWDED;
+        self.extras.push(Extra { ticket, earlier: self.extras_of[bucket] });
+        self.extras_of[bucket] = self.extras.len() as u32;
     }
 
+    /// `key` orders the tickets of one bucket.
     #[inline(always)]
-    fn pop_next_bucket(&mut self) -> Option<u32> {
+    pub fn pop(&mut self, key: impl Fn(Ticket) -> u64) -> Option<Ticket> {
         if self.occupied_words == 0 {
             return None;
         }
-        let word = self.occupied_words.trailing_zeros() as usize % WORDS;
+        let word = self.occupied_words.trailing_zeros() as usize;
         let bits = self.occupied[word];
         let bucket = (word * 64 + bits.trailing_zeros() as usize) % BUCKETS;
-        self.occupied[word] = bits & (bits - 1);
-        self.occupied_words &= !(u32::from(self.occupied[word] == 0) << word);
-        let head = std::mem::replace(&mut self.heads[bucket], NONE);
-        Some(if self.entries[head as usize].next == NONE { head } else { self.begin_draining(bucket, head) })
-    }
-
-    #[inline]
-    fn ranked(&self, index: u32) -> Ranked {
-        let event = &self.entries[index as usize].event;
-        ((event.time - self.start).0 << 34 | event.rank(self.salt), index)
-    }
-
-    #[inline(never)]
-    fn begin_draining(&mut self, bucket: usize, head: u32) -> u32 {
-        self.draining = bucket as u32;
-        let second = self.entries[head as usize].next;
-        if self.entries[second as usize].next == NONE {
-            let (one, other) = (self.ranked(head), self.ranked(second));
-            let (first, last) = std::hint::select_unpredictable(one.0 < other.0, (one, other), (other, one));
-            self.sorted.push(last);
-            return first.1;
+        let ticket = self.tickets[bucket];
+        if ticket.0 & CROWDED != 0 {
+            return Some(self.pop_crowded(bucket, key));
         }
-        let mut index = head;
-        while index != NONE {
-            self.sorted.push(self.ranked(index));
-            index = self.entries[index as usize].next;
-        }
-        self.sorted.sort_unstable_by_key(|&(key, _)| Reverse(key));
-        self.pop_draining()
+        self.tickets[bucket] = Ticket::NONE;
+        self.occupied[word] = bits & bits.wrapping_sub(1);
+        self.occupied_words &= self.occupied_words - u32::from(self.occupied[word] == 0);
+        Some(ticket)
     }
 
+    /// Leaves the bucket occupied, since another ticket remains.
     #[cold]
-    fn push_late(&mut self, index: u32) {
-        self.late.push(Reverse(self.ranked(index)));
-    }
-
-    #[inline(always)]
-    fn pop_draining(&mut self) -> u32 {
-        let late_first = self.late.peek().is_some_and(|late| self.sorted.last().is_none_or(|next| late.0.0 < next.0));
-        let popped = if late_first { self.late.pop().map(|late| late.0) } else { self.sorted.pop() };
-        if self.sorted.is_empty() && self.late.is_empty() {
-            self.draining = NONE;
+    #[inline(never)]
+    fn pop_crowded(&mut self, bucket: usize, key: impl Fn(Ticket) -> u64) -> Ticket {
+        let one = Ticket(self.tickets[bucket].0 & !CROWDED);
+        let mut next = std::mem::take(&mut self.extras_of[bucket]) as usize;
+        if let Some(&Extra { ticket: other, earlier: 0 }) = self.extras.get(next.wrapping_sub(1))
+            && self.sorting.is_empty()
+        {
+            let (first, second) = std::hint::select_unpredictable(key(one) < key(other), (one, other), (other, one));
+            self.tickets[bucket] = second;
+            return first;
         }
-        popped.expect("a draining bucket holds an event").1
+        self.sorting.push(Reverse((key(one), one)));
+        while let Some(extra) = self.extras.get(next.wrapping_sub(1)) {
+            self.sorting.push(Reverse((key(extra.ticket), extra.ticket)));
+            next = extra.earlier as usize;
+        }
+        let [first, second] = [(); 2].map(|()| self.sorting.pop().expect("a crowded bucket holds two").0.1);
+        self.tickets[bucket] = Ticket(second.0 | if self.sorting.is_empty() { 0 } else { CROWDED });
+        first
     }
 }

@@ -45,7 +45,8 @@ impl Link {
 
     /// Call when `paused` may have changed.
     #[inline]
-    pub(super) fn tap_hold(&mut self, now: Time) {
+    pub(super) fn note_hold(&mut self, now: Time) {
+        self.stirred = true;
         if self.intercepts
             && let Some(tap) = &mut self.rare.tap
         {
@@ -74,6 +75,6 @@ impl Link {
         self.paused = rare.receiver.paused();
         let discards = watchdog.is_some_and(|watchdog| watchdog.discarding() != 0);
         self.intercepts = rare.loss.is_some() || rare.tap.is_some() || discards;
-        self.tap_hold(now);
+        self.note_hold(now);
     }
 }

@@ -24,7 +24,7 @@ pub struct LaneProfile {
 
 pub(super) struct Lanes {
     pub sender: CreditSender,
-    receiver: CreditReceiver,
+    pub receiver: CreditReceiver,
     pub arbiter: Arbiter,
 }
 
@@ -37,53 +37,59 @@ impl Lanes {
 }
 
 impl Link {
-    #[inline]
+    #[inline(always)]
     fn lanes(&mut self) -> &mut Lanes {
         self.rare.lanes.as_mut().expect("only a link with credits is asked")
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_stalls(&mut self, now: Time) {
         let stalled = self.lanes().sender.stalled;
-        if std::mem::replace(&mut self.paused, stalled) != stalled {
-            self.rare.receiver.on_frame(now, stalled, Time::NEVER);
-            self.tap_hold(now);
+        if self.paused != stalled {
+            self.change_stalls(now, stalled);
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn change_stalls(&mut self, now: Time, stalled: u8) {
+        self.paused = stalled;
+        self.rare.receiver.on_frame(now, stalled, Time::NEVER);
+        self.note_hold(now);
+    }
+
+    #[inline(always)]
     pub(super) fn spend_credit(&mut self, now: Time, lane: u8, packet: &Packet) {
         self.lanes().sender.on_sent(lane, blocks(packet.length));
         self.note_stalls(now);
     }
 
     /// Afterwards the port may have something to send.
-    #[inline]
+    #[inline(always)]
     pub fn on_credit(&mut self, event: &Event) {
         self.lanes().sender.on_advertisement(event.packet.endpoint as u8, event.packet.sequence);
         self.note_stalls(event.time);
     }
 
     /// Puts an arriving packet in its lane's buffer.
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, lane: u8, length: u16) {
         self.lanes().receiver.on_arrival(lane, blocks(length));
     }
 
     /// Takes a packet out of its lane's buffer. The owner must then wake the port if `signal_due` is set.
-    #[inline]
+    #[inline(always)]
     pub fn return_credit(&mut self, now: Time, lane: u8, length: u16, agenda: &mut impl Agenda) {
         let receiver = &mut self.lanes().receiver;
         receiver.on_freed(lane, blocks(length));
         self.signal_due = receiver.due != 0;
-        if self.signal_due && self.busy_until <= now {
+        if std::hint::select_unpredictable(self.signal_due, self.busy_until, Time::NEVER) <= now {
             self.send_credit(now, agenda);
         }
     }
 
     /// A flow-control packet is never lost, since on a real link the next one would repair that.
-    #[inline]
-    pub(super) fn send_credit(&mut self, now: Time, agenda: &mut impl Agenda) {
+    #[inline(always)]
+    pub fn send_credit(&mut self, now: Time, agenda: &mut impl Agenda) {
         let receiver = &mut self.lanes().receiver;
         let (lane, limit) = receiver.advertise();
         self.signal_due = receiver.due != 0;
@@ -100,7 +106,7 @@ impl Link {
     }
 
     /// Whether this lane's buffer is over half full, so that a stall of the peer would be this end's doing.
-    #[inline]
+    #[inline(always)]
     pub fn is_filling(&self, lane: u8) -> bool {
         self.rare.lanes.as_ref().is_some_and(|lanes| lanes.receiver.is_filling(lane))
     }

@@ -21,16 +21,18 @@ pub(crate) use scheduler::Scheduler;
 pub use scheduler::Weights;
 pub use watchdog::{Trip, WatchdogAction, WatchdogRules};
 
+use std::hint::cold_path;
+
 use lanes::Lanes;
 use loss::LossProcess;
 use pause::{PauseReceiver, PauseSender};
 use roots::Tracer;
 use watchdog::Watchdog;
 
-use crate::engine::{Agenda, Cause, Event, prefetch};
+use crate::engine::{Agenda, Cause, Event, Footprint, ParcelId, prefetch};
 use crate::packet::{Kind, Packet};
 use crate::probes::{DropCause, DropCount, LinkCounters, Tap};
-use crate::setup::World;
+use crate::setup::{PRIORITIES, World};
 use crate::units::{ByteTime, Span, Time};
 
 /// A cut-through switch decides once it has this much of a frame.
@@ -55,26 +57,29 @@ pub(crate) struct Link {
     /// Whether a frame may be lost, discarded or recorded.
     intercepts: bool,
     peer_cuts_through: bool,
+    /// Whether a pause, a stall or a drop may have been counted since [`Link::take_stir`].
+    stirred: bool,
     gap: u16,
     rare: Box<Rare>,
 }
 
-/// State that most frames never touch.
+/// State that most frames never touch. What a pause touches comes first.
+#[repr(C, align(64))]
 struct Rare {
+    receiver: PauseReceiver,
+    lanes: Option<Box<Lanes>>,
     node: u32,
     port: u32,
     /// Propagation, and the peer's response to a pause.
     pause_delay: Span,
     pause_length: u16,
-    sender: PauseSender,
-    receiver: PauseReceiver,
-    loss: Option<LossProcess>,
-    drops: Vec<DropCount>,
-    scheduler: Scheduler,
-    lanes: Option<Box<Lanes>>,
-    watchdog: Option<Box<Watchdog>>,
     pfc_off: bool,
+    sender: PauseSender,
     tracer: Tracer,
+    drops: Vec<DropCount>,
+    loss: Option<LossProcess>,
+    scheduler: Scheduler,
+    watchdog: Option<Box<Watchdog>>,
     tap: Option<Box<Tap>>,
 }
 
@@ -102,6 +107,7 @@ impl Link {
             credited: lanes.is_some(),
             intercepts: !spec.losses.is_empty() || tap.is_some(),
             peer_cuts_through,
+            stirred: false,
             gap: world.framing.gap,
             rare: Box::new(Rare {
                 node,
@@ -130,59 +136,94 @@ impl Link {
     /// Starts a frame on the idle link, and posts its arrival.
     #[inline(always)]
     pub fn send(&mut self, now: Time, packet: Packet, priority: u8, agenda: &mut impl Agenda) {
-        let wire = self.wire_length(&packet);
+        let id = agenda.parcels().pack(packet);
+        self.forward(now, id, priority, agenda);
+    }
+
+    /// The same for a frame that is in a parcel already.
+    #[inline(always)]
+    pub fn forward(&mut self, now: Time, id: ParcelId, priority: u8, agenda: &mut impl Agenda) {
+        self.carry::<false>(now, id, priority, agenda);
+    }
+
+    /// The same, and quicker, on a link that is known to have credits.
+    #[inline(always)]
+    pub fn forward_on_credit(&mut self, now: Time, id: ParcelId, lane: u8, agenda: &mut impl Agenda) {
+        self.carry::<true>(now, id, lane, agenda);
+    }
+
+    #[inline(always)]
+    fn carry<const CREDITED: bool>(&mut self, now: Time, id: ParcelId, priority: u8, agenda: &mut impl Agenda) {
+        let parcel = &mut agenda.parcels()[id];
+        (parcel.node, parcel.index, parcel.cause) = (self.peer, self.peer_port, Cause::Frame);
+        let wire = self.wire_length(&parcel.packet);
         self.busy_until = now + self.byte_time.of(wire);
         self.wire_bytes += u64::from(wire);
-        self.frames[usize::from(packet.kind.is_data())] += 1;
-        if self.intercepts && self.intercept(now, &packet, priority) {
-            return;
-        }
-        // A lost packet costs no credit: on a real link, the next flow-control packet tells the peer of it.
-        if self.credited {
-            self.spend_credit(now, priority, &packet);
+        self.frames[usize::from(parcel.packet.kind.is_data())] += 1;
+        if self.intercepts | (self.credited & !CREDITED) {
+            cold_path();
+            if !self.lets_through(now, &parcel.packet, priority) {
+                return agenda.parcels().discard(id);
+            }
+        } else if CREDITED {
+            self.spend_credit(now, priority, &parcel.packet);
         }
         let seen =
             if self.peer_cuts_through { now + self.byte_time.of(wire.min(CUT_THROUGH_BYTES)) } else { self.busy_until };
-        agenda.schedule(Event {
-            time: seen + self.delay,
-            node: self.peer,
-            index: self.peer_port,
-            cause: Cause::Frame,
-            packet,
-        });
+        agenda.dispatch(seen + self.delay, self.peer, id);
+    }
+
+    #[inline(never)]
+    fn lets_through(&mut self, now: Time, packet: &Packet, priority: u8) -> bool {
+        let lost = self.intercepts && self.intercept(now, packet, priority);
+        // A lost packet costs no credit: on a real link, the next flow-control packet tells the peer of it.
+        if self.credited && !lost {
+            self.spend_credit(now, priority, packet);
+        }
+        !lost
     }
 
     /// A frame that came in here cannot cut through to a faster port, which would run out of bits. It is handled again
     /// at its tail.
-    #[inline]
-    pub fn stores_before(&self, egress: &Link, event: &Event, agenda: &mut impl Agenda) -> bool {
-        let stores = event.cause == Cause::Frame && egress.byte_time < self.byte_time;
+    #[inline(always)]
+    pub fn stores_before(&self, egress: &Link, now: Time, id: ParcelId, agenda: &mut impl Agenda) -> bool {
+        let stores = egress.byte_time < self.byte_time && agenda.parcels()[id].cause == Cause::Frame;
         if stores {
-            let rest = self.byte_time.of(self.wire_length(&event.packet).saturating_sub(CUT_THROUGH_BYTES));
-            agenda.schedule(Event { time: event.time + rest, cause: Cause::FrameTail, ..*event });
+            let parcel = &mut agenda.parcels()[id];
+            let rest = self.byte_time.of(self.wire_length(&parcel.packet).saturating_sub(CUT_THROUGH_BYTES));
+            parcel.cause = Cause::FrameTail;
+            let node = parcel.node;
+            agenda.dispatch(now + rest, node, id);
         }
         stores
     }
 
     /// Chooses among the priorities in the non-empty mask `ready`.
-    #[inline]
+    #[inline(always)]
     pub fn choose(&mut self, ready: u8) -> u8 {
-        if ready.is_power_of_two() {
-            return ready.trailing_zeros() as u8;
-        }
+        let priority = if ready & (ready - 1) == 0 { ready.trailing_zeros() as u8 } else { self.arbitrate(ready) };
+        priority % PRIORITIES as u8
+    }
+
+    #[cold]
+    fn arbitrate(&mut self, ready: u8) -> u8 {
         let Rare { lanes, scheduler, .. } = &mut *self.rare;
         lanes.as_mut().map_or_else(|| scheduler.choose(ready), |lanes| lanes.arbiter.choose(ready))
     }
 
     /// Charges a frame to its priority, if [`Link::choose`] had to pass over another.
-    #[inline]
+    #[inline(always)]
     pub fn charge(&mut self, ready: u8, priority: u8, packet: &Packet) {
-        if !ready.is_power_of_two() {
-            let wire = self.wire_length(packet);
-            match &mut self.rare.lanes {
-                Some(lanes) => lanes.arbiter.charge(packet.length),
-                None => self.rare.scheduler.charge(priority, wire),
-            }
+        if ready & (ready - 1) != 0 {
+            self.charge_contender(priority, packet.length);
+        }
+    }
+
+    #[cold]
+    fn charge_contender(&mut self, priority: u8, length: u16) {
+        match &mut self.rare.lanes {
+            Some(lanes) => lanes.arbiter.charge(length),
+            None => self.rare.scheduler.charge(priority, u32::from(length) + u32::from(self.gap)),
         }
     }
 
@@ -197,7 +238,7 @@ impl Link {
         if self.credited {
             return self.send_credit(now, agenda);
         }
-        self.signal_due = false;
+        (self.signal_due, self.stirred) = (false, true);
         let signal = self.rare.sender.send(now);
         if let Some(time) = signal.arm_refresh {
             agenda.schedule(Event::timer(time, self.rare.node, Cause::PauseRefresh, self.rare.port));
@@ -235,7 +276,7 @@ impl Link {
         };
         self.paused = receiver.paused();
         self.signal_due = sender.is_due();
-        self.tap_hold(now);
+        self.note_hold(now);
         if let Some(time) = timer {
             agenda.schedule(Event::timer(time, event.node, cause, event.index));
         }
@@ -249,6 +290,7 @@ impl Link {
 
     #[cold]
     pub fn count_drop(&mut self, cause: DropCause, priority: u8) {
+        self.stirred = true;
         match self.rare.drops.iter_mut().find(|drop| (drop.cause, drop.priority) == (cause, priority)) {
             Some(drop) => drop.frames += 1,
             None => self.rare.drops.push(DropCount { cause, priority, frames: 1 }),
@@ -264,13 +306,38 @@ impl Link {
         &self.rare.drops
     }
 
-    /// Fetches what [`Link::counters`] will read.
-    #[inline]
+    /// Notes what flow control will touch, if it has been at work here.
+    pub fn note_footprint(&self, footprint: &mut Footprint) {
+        if self.credited
+            && let Some(lanes) = &self.rare.lanes
+        {
+            footprint.add(&self.rare.lanes);
+            footprint.add(&lanes.sender);
+            footprint.add(&lanes.receiver);
+        } else if self.stirred || self.paused != 0 {
+            footprint.add_start(&*self.rare, std::mem::offset_of!(Rare, drops));
+        }
+    }
+
+    /// Fetches what [`Link::counters`] will read, if that is likely to be called.
+    #[inline(always)]
     pub fn prefetch_counters(&self) {
-        prefetch(&self.rare.sender.pauses_sent);
-        prefetch(&self.rare.receiver);
-        prefetch(&self.rare.drops);
-        prefetch(&self.rare.lanes);
+        if self.stirred | (self.paused != 0) {
+            prefetch(&self.rare.receiver);
+            prefetch(&self.rare.sender.pauses_sent);
+            prefetch(&self.rare.drops);
+        }
+    }
+
+    #[inline(always)]
+    pub fn wire_bytes(&self) -> u64 {
+        self.wire_bytes
+    }
+
+    /// Whether its pauses, its time paused or its drops may have changed since the last call. They are slow to read.
+    #[inline(always)]
+    pub fn take_stir(&mut self) -> bool {
+        std::mem::take(&mut self.stirred) | (self.paused != 0)
     }
 
     #[inline]

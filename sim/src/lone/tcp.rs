@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 
 use super::{Idle, Transfer, Way};
+use crate::nic::next_under_cap;
 use crate::packet::{Kind, Packet};
 use crate::setup::World;
 use crate::transport::tcp::Stream;
@@ -19,6 +20,8 @@ struct End<'w> {
     /// When the NIC can start more data, and when the kernel's core is free.
     data_after: Time,
     core_free_at: Time,
+    /// `None` before the first packet.
+    capped_until: Option<Time>,
     on_the_way: VecDeque<(Time, Packet)>,
     /// What has come, and has yet to pass the kernel's stack.
     backlog: VecDeque<(Time, Packet)>,
@@ -30,11 +33,13 @@ impl End<'_> {
         // The receiving host's stage is the last, and ACKs skip it.
         let stages = self.way.hops.len() + usize::from(!is_ack);
         let worked_at = if is_ack { self.now } else { self.occupy_core(&packet) };
-        for (index, (busy, lag)) in self.way.passages(packet, 1).take(stages).enumerate() {
+        for (index, (busy, lag)) in self.way.uncapped_passages(packet, 1).take(stages).enumerate() {
             let start = ready.max(self.free_at[index]);
             self.free_at[index] = start + if index == 0 { self.way.time_on(0, &packet) } else { busy };
             if index == 0 && !is_ack {
-                self.data_after = (start + busy).max(worked_at);
+                let capped_until = next_under_cap(self.capped_until, start, self.way.gap_under_cap(&packet));
+                self.capped_until = Some(capped_until);
+                self.data_after = (start + busy).max(worked_at).max(capped_until);
             }
             ready = start + lag;
         }
@@ -94,7 +99,7 @@ pub(super) fn completion_time(world: &World, endpoint: u32, transfer: Transfer) 
         let stream = Stream::new(profile.tcp.as_ref()?, profile.reliability.max_reads, Span::ZERO, None);
         let ([now, data_after, core_free_at], free_at) = ([Time::ZERO; 3], vec![Time::ZERO; way.hops.len() + 1]);
         let (on_the_way, backlog) = (VecDeque::new(), VecDeque::new());
-        Some((stream, End { way, now, free_at, data_after, core_free_at, on_the_way, backlog }))
+        Some((stream, End { way, now, free_at, data_after, core_free_at, capped_until: None, on_the_way, backlog }))
     };
     let mut ends = [open(endpoint)?, open(world.endpoints[endpoint as usize].peer)?];
     let idle = Idle::new(world, endpoint, transfer.operation);

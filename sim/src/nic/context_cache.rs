@@ -13,7 +13,7 @@ pub struct Contexts {
 
 pub(super) struct ContextCache {
     pub limits: Contexts,
-    /// For each of the host's endpoints: the count of uses at its last one; zero unless it is held.
+    /// For each of the host's endpoints: the count of uses at its last one; zero before its first.
     used_at: Vec<u64>,
     by_age: BTreeMap<u64, u32>,
     uses: u64,
@@ -26,16 +26,16 @@ impl ContextCache {
         (endpoints > limits.capacity as usize).then(cache)
     }
 
-    /// The first connections to be used are taken to be there from their set-up.
+    /// A connection's first use is no miss, since its set-up has just put it there.
     pub fn misses(&mut self, endpoint: u32) -> bool {
         self.uses += 1;
-        self.by_age.remove(&std::mem::replace(&mut self.used_at[endpoint as usize], self.uses));
+        let last_use = std::mem::replace(&mut self.used_at[endpoint as usize], self.uses);
+        let was_held = self.by_age.remove(&last_use).is_some();
         self.by_age.insert(self.uses, endpoint);
-        let full = self.by_age.len() > self.limits.capacity as usize;
-        if full && let Some((_, oldest)) = self.by_age.pop_first() {
-            self.used_at[oldest as usize] = 0;
+        if self.by_age.len() > self.limits.capacity as usize {
+            self.by_age.pop_first();
         }
-        full
+        last_use != 0 && !was_held
     }
 }
 
@@ -44,5 +44,5 @@ fn the_least_recently_used_makes_way() {
     let limits = Contexts { capacity: 2, miss: Span::ZERO };
     assert!(ContextCache::new(limits, 2).is_none());
     let mut cache = ContextCache::new(limits, 3).unwrap();
-    assert_eq!([0, 1, 0, 2, 0, 1].map(|endpoint| cache.misses(endpoint)), [false, false, false, true, false, true]);
+    assert_eq!([0, 1, 0, 2, 0, 1].map(|endpoint| cache.misses(endpoint)), [false, false, false, false, false, true]);
 }

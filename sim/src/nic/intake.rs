@@ -1,28 +1,37 @@
 //! How a real host takes packets from its NIC: at once if it can, and else through the receive buffer.
 
 use super::Host;
+use super::pipeline::Pipeline;
 use super::upsets::Intake;
 use crate::engine::Agenda;
 use crate::packet::{Kind, Packet};
 use crate::probes::DropCause;
 use crate::units::Time;
 
+fn needs_host(packet: &Packet) -> bool {
+    packet.kind.is_data() || packet.kind == Kind::ReadRequest
+}
+
+impl Pipeline<'_> {
+    #[inline(always)]
+    pub fn can_take(&self, now: Time, packet: &Packet) -> bool {
+        self.health.intake == Intake::Flowing
+            && (!needs_host(packet) || self.buffer.is_empty() && self.store_free_at <= now)
+    }
+}
+
 impl Host<'_> {
     /// Whether the host can take this packet now. If not, it waits in the receive buffer or is dropped.
     #[inline]
     pub(super) fn takes_at_once(&mut self, now: Time, port: u32, packet: &Packet, agenda: &mut impl Agenda) -> bool {
-        let Some(pipeline) = &mut self.pipeline else { return true };
-        if pipeline.health.intake == Intake::Flowing {
-            if !packet.kind.is_data() && packet.kind != Kind::ReadRequest {
-                return true;
-            }
-            if pipeline.buffer.is_empty() && pipeline.store_free_at <= now {
-                self.store(now, packet);
-                return true;
-            }
+        let Some(pipeline) = &self.pipeline else { return true };
+        let taken = pipeline.can_take(now, packet);
+        if !taken {
+            self.hold(now, port, packet, agenda);
+        } else if needs_host(packet) {
+            self.store(now, *packet);
         }
-        self.hold(now, port, packet, agenda);
-        false
+        taken
     }
 
     fn hold(&mut self, now: Time, index: u32, packet: &Packet, agenda: &mut impl Agenda) {
@@ -47,8 +56,8 @@ impl Host<'_> {
         }
     }
 
-    #[inline]
-    fn store(&mut self, now: Time, packet: &Packet) {
+    #[inline(never)]
+    pub(super) fn store(&mut self, now: Time, packet: Packet) {
         let Some(pipeline) = &mut self.pipeline else { return };
         let ordered = pipeline.path.ordered_store.is_some() && self.world.connection(packet.endpoint).ordered_writes;
         let time = pipeline.path.store_time(packet.payload(), ordered);
@@ -75,7 +84,7 @@ impl Host<'_> {
                 self.restate_pause(now, port, agenda);
             }
             self.ports[port as usize].note_taken(now, &packet, agenda);
-            self.store(now, &packet);
+            self.store(now, packet);
             self.on_frame(now, &packet, agenda);
         }
     }

@@ -1,6 +1,7 @@
 //! A host: its programs, and the NIC that turns their messages into packets on demand.
 
 mod context_cache;
+mod expected;
 mod host_path;
 mod intake;
 mod interconnect;
@@ -10,6 +11,7 @@ mod program;
 mod queue_pair;
 mod receive;
 mod receive_buffer;
+mod send;
 mod socket;
 mod upsets;
 
@@ -17,24 +19,27 @@ pub use context_cache::Contexts;
 pub use host_path::{HostPath, Launch, Pcie};
 pub use interconnect::{Address, Interconnect, Notice, SIGNAL_DELAY};
 pub use program::{Program, Record, Verbs};
+pub(crate) use queue_pair::next_under_cap;
 
+use std::mem::offset_of;
 use std::sync::Arc;
 
 use interconnect::SidePorts;
 use pipeline::{Errand, Pipeline};
-use port::{Port, Turn};
+use port::Port;
 use program::Command;
 use queue_pair::QueuePair;
 
 use crate::congestion::Half;
-use crate::engine::{Agenda, Cause, Event, prefetch, prefetch_all};
+use crate::engine::{Agenda, Cause, Event, Footprint, Handler, ParcelId, Parcels};
 use crate::link::Link;
-use crate::packet::{Packet, flag};
 use crate::probes::{EndpointTotals, Work};
 use crate::routes::Routes;
 use crate::setup::World;
 use crate::transport::{Message, Responder, Timeout};
 use crate::units::{Span, Time};
+
+const MOST_PAIRS_FETCHED: usize = 6;
 
 #[derive(Clone, Debug, Default)]
 pub struct NicProfile {
@@ -61,20 +66,22 @@ enum Residence {
     },
 }
 
+/// What every packet touches comes first.
+#[repr(C)]
 pub(crate) struct Host<'w> {
-    world: &'w World,
-    id: u32,
+    pub id: u32,
     first_endpoint: u32,
     ports: Vec<Port<'w>>,
     /// For each of this host's endpoints.
     endpoints: Vec<(Residence, EndpointTotals)>,
     pairs: Vec<QueuePair<'w>>,
-    free_slots: Vec<u32>,
     /// Payload received in order, by traffic.
     delivered: Vec<(u16, u64)>,
+    pipeline: Option<Box<Pipeline<'w>>>,
+    world: &'w World,
+    free_slots: Vec<u32>,
     /// The messages that one packet has made whole; empty between events.
     arrivals: Vec<Errand>,
-    pipeline: Option<Box<Pipeline<'w>>>,
     /// When each core that runs the kernel's TCP is next free.
     cores: Vec<Time>,
     routes: &'w Routes,
@@ -83,14 +90,35 @@ pub(crate) struct Host<'w> {
     programs: Vec<Box<dyn Program>>,
     verbs: Verbs,
     running: usize,
+    short_cuts: bool,
     finished_at: Time,
     pub ended_run_at: Option<Time>,
     /// For each of its endpoints; empty unless the run has a fault.
     pub work: Vec<Work>,
 }
 
+impl Handler for Host<'_> {
+    #[inline(always)]
+    fn on_parcel(&mut self, now: Time, id: ParcelId, agenda: &mut impl Agenda) {
+        if !self.take_expected(now, id, agenda) {
+            self.on_event(now, id, agenda);
+        }
+    }
+
+    #[inline(always)]
+    fn on_wake(&mut self, now: Time, port: u32, agenda: &mut impl Agenda) {
+        self.on_transmit(now, port, agenda);
+    }
+}
+
 impl<'w> Host<'w> {
-    pub fn new(world: &'w World, id: u32, profile: &'w NicProfile, programs: Vec<Box<dyn Program>>) -> Host<'w> {
+    pub fn new(
+        world: &'w World,
+        id: u32,
+        profile: &'w NicProfile,
+        programs: Vec<Box<dyn Program>>,
+        short_cuts: bool,
+    ) -> Host<'w> {
         let [first, end] = [id, id + 1].map(|host| world.endpoints.partition_point(|endpoint| endpoint.host < host));
         let ports = 0..world.nodes[id as usize].ports.len() as u32;
         Host {
@@ -113,6 +141,7 @@ impl<'w> Host<'w> {
             stall_timeout: profile.stall_timeout,
             side_ports: SidePorts::default(),
             running: programs.len(),
+            short_cuts,
             programs,
             verbs: Verbs::default(),
             finished_at: Time::ZERO,
@@ -127,9 +156,11 @@ impl<'w> Host<'w> {
         (0..self.programs.len() as u32).map(move |program| Event::timer(Time::ZERO, id, Cause::ProgramTimer, program))
     }
 
+    #[cold]
     #[inline(never)]
-    pub fn handle(&mut self, event: &Event, agenda: &mut impl Agenda) {
-        let (now, index) = (event.time, event.index);
+    fn on_event(&mut self, now: Time, id: ParcelId, agenda: &mut impl Agenda) {
+        let event = &agenda.parcels().take(id, now);
+        let index = event.index;
         match event.cause {
             Cause::Frame | Cause::FrameTail => {
                 self.ports[index as usize].note_arrival(&event.packet);
@@ -141,7 +172,6 @@ impl<'w> Host<'w> {
             Cause::CopyHead | Cause::CopyTail | Cause::CopyAck | Cause::Signal => self.on_side_event(event, agenda),
             Cause::Drain => self.on_drain(now, agenda),
             Cause::Errand => self.on_errand(now, agenda),
-            Cause::Transmit => self.on_transmit(now, index, agenda),
             Cause::ProgramTimer => self.call(now, index as u16, agenda, |program, verbs| program.on_wake(verbs)),
             Cause::AckTimer => self.on_ack_timer(now, index, agenda),
             Cause::Flush => self.on_flush(now, index, agenda),
@@ -152,6 +182,7 @@ impl<'w> Host<'w> {
             }
             Cause::Root => _ = self.ports[index as usize].link.on_root(event),
             Cause::Fault => self.on_fault(now, agenda),
+            Cause::Transmit => unreachable!("a wake-up comes in no parcel"),
             Cause::HeadOfQueue | Cause::Watchdog => unreachable!("only a switch sets this timer"),
             Cause::PauseFrame | Cause::PauseExpiry | Cause::PauseRefresh => {
                 let port = &mut self.ports[index as usize];
@@ -190,7 +221,7 @@ impl<'w> Host<'w> {
             self.delivered.push((traffic, 0));
             self.delivered.len() - 1
         });
-        let pair = QueuePair::new(self.world, endpoint, responder, traffic_slot as u16);
+        let pair = QueuePair::new(self.world, endpoint, responder, traffic_slot as u16, self.short_cuts);
         let slot = self.free_slots.pop().unwrap_or(self.pairs.len() as u32);
         match self.pairs.get_mut(slot as usize) {
             Some(old) => *old = pair,
@@ -212,70 +243,12 @@ impl<'w> Host<'w> {
         }
         if pair.has_packet() {
             let port = &mut self.ports[pair.port as usize];
-            port.enlist(now, slot, pair);
+            port.enlist(now, slot, &mut self.pairs);
             port.wake_if_ready(now, agenda);
         } else if let Some(expected) = pair.finished_at() {
             let endpoint = pair.endpoint;
             self.entry(endpoint).0 = Residence::Closed { expected };
             self.free_slots.push(slot);
-        }
-    }
-
-    #[inline]
-    fn on_transmit(&mut self, now: Time, index: u32, agenda: &mut impl Agenda) {
-        if !self.ports[index as usize].is_free_on_wake(now, agenda) {
-            return;
-        }
-        loop {
-            let port = &mut self.ports[index as usize];
-            let Some((turn, priority, eligible)) = port.next_turn(now, &mut self.pairs) else { break };
-            let (packet, slot) = match turn {
-                Turn::Reply(packet) => (packet, None),
-                Turn::Pair(slot)
-                    if self.pairs[slot as usize].may_send(now) && self.pairs[slot as usize].port == index =>
-                {
-                    (self.pairs[slot as usize].next_packet(now), Some(slot))
-                }
-                // An ACK or a failure has taken away what it was waiting to send, or a NAK has told it to wait.
-                // Or the routes have moved it to another port.
-                Turn::Pair(slot) => {
-                    self.pairs[slot as usize].scheduled = false;
-                    self.review(now, slot, agenda);
-                    continue;
-                }
-            };
-            port.link.charge(eligible, priority, &packet);
-            port.link.send(now, packet, priority, agenda);
-            if let Some(slot) = slot {
-                self.charge_sent(now, slot, &packet);
-                self.after_sending(now, slot, &packet, agenda);
-            }
-            break;
-        }
-        self.ports[index as usize].wake_if_ready(now, agenda);
-    }
-
-    #[inline]
-    fn after_sending(&mut self, now: Time, slot: u32, packet: &Packet, agenda: &mut impl Agenda) {
-        if self.pairs[slot as usize].socket.is_some() {
-            self.after_segment(now, slot, packet, agenda);
-        }
-        let pair = &mut self.pairs[slot as usize];
-        let endpoint = pair.endpoint;
-        if !pair.ack_timer_pending
-            && let Some(deadline) = pair.requester.deadline()
-        {
-            pair.ack_timer_pending = true;
-            agenda.schedule(Event::timer(deadline, self.id, Cause::AckTimer, endpoint));
-        }
-        if pair.has_packet() {
-            self.ports[pair.port as usize].served(now, slot, pair);
-        } else {
-            pair.scheduled = false;
-            self.review(now, slot, agenda);
-        }
-        if packet.has(flag::RESENT) && packet.kind.is_data() {
-            self.entry(endpoint).1.retransmitted += 1;
         }
     }
 
@@ -364,21 +337,39 @@ impl<'w> Host<'w> {
         self.review(now, slot, agenda);
     }
 
-    /// Fetches what most events touch. Of many queue pairs, few would be touched.
-    #[inline]
-    pub fn prefetch_ports(&self) {
-        prefetch_all(&*self.ports);
-        prefetch(self.delivered.as_ptr());
-        if self.pairs.len() <= 4 {
-            prefetch_all(&*self.pairs);
+    /// Of many queue pairs few would be touched in one window, so none of them is noted.
+    pub fn note_footprint(&self, footprint: &mut Footprint) {
+        let since = footprint.since;
+        if self.ports.iter().all(|port| port.link.busy_until <= since && port.link.paused == 0) {
+            return;
         }
-        if self.endpoints.len() <= 8 {
-            prefetch_all(&*self.endpoints);
+        footprint.add_start(self, offset_of!(Host, world));
+        footprint.add(&*self.delivered);
+        self.pipeline.iter().for_each(|pipeline| footprint.add(&**pipeline));
+        self.ports.iter().for_each(|port| port.note_footprint(footprint));
+        if self.pairs.len() - self.free_slots.len() > MOST_PAIRS_FETCHED {
+            return;
         }
+        for (slot, pair) in (0..).zip(&self.pairs) {
+            let entry = &self.endpoints[(pair.endpoint - self.first_endpoint) as usize];
+            if matches!(entry.0, Residence::Open { slot: open } if open == slot) {
+                footprint.add(entry);
+                pair.note_footprint(footprint);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch_queues(&self, parcels: &Parcels) {
+        self.ports.iter().for_each(|port| port.prefetch_reply(parcels));
     }
 
     pub fn link(&self, port: u32) -> &Link {
         &self.ports[port as usize].link
+    }
+
+    pub fn links(&mut self) -> impl Iterator<Item = &mut Link> {
+        self.ports.iter_mut().map(|port| &mut port.link)
     }
 
     /// When the last program finished, if all have.

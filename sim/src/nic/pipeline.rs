@@ -188,11 +188,11 @@ impl Host<'_> {
     }
 
     /// Charges PCIe and the NIC's engines for a packet that a queue pair has just started.
-    #[inline]
-    pub(super) fn charge_sent(&mut self, now: Time, slot: u32, packet: &Packet) {
+    #[inline(never)]
+    pub(super) fn charge_sent(&mut self, now: Time, slot: u32, packet: Packet) {
         let Some(pipeline) = &mut self.pipeline else { return };
         let pair = &mut self.pairs[slot as usize];
-        let cost = pipeline.path.send_cost(packet, self.ports[pair.port as usize].link.busy_until - now);
+        let cost = pipeline.path.send_cost(&packet, self.ports[pair.port as usize].link.busy_until - now);
         pipeline.occupy_pcie(now, cost.requests);
         pair.held_until = now + cost.pair;
         let (endpoint, mut busy) = (pair.endpoint, cost.nic);

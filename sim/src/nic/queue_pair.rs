@@ -1,8 +1,11 @@
 //! The live state of one endpoint: both halves of the transport, its pacing and its congestion feedback.
 
+use std::mem::offset_of;
+
 use super::socket::Socket;
 use crate::congestion::{CongestionControl, Controller, Feedback, Half, Notification};
-use crate::packet::{Packet, flag};
+use crate::engine::Footprint;
+use crate::packet::{Packet, Route, flag};
 use crate::setup::{ConnectionProfile, World};
 use crate::transport::tcp::Stream;
 use crate::transport::{Recovery, Requester, Responder};
@@ -11,11 +14,18 @@ use crate::units::{ByteTime, Span, Time};
 /// Bits in a byte, times picoseconds in a second.
 const BIT_PS: f64 = 8e12;
 
+/// In cache lines: what a receiver touches, then what a sender also touches, then the rest.
+#[repr(C, align(64))]
 pub(super) struct QueuePair<'w> {
     pub profile: &'w ConnectionProfile,
-    pub endpoint: u32,
+    pub envelope: Packet,
     pub port: u32,
+    /// An index into the host's totals by traffic.
+    pub traffic_slot: u16,
     pub priority: u8,
+    /// It has neither a socket nor feedback, and so may take short cuts.
+    pub is_plain: bool,
+    pub is_credited: bool,
     /// Whether the port holds it, as ready or as waiting for its pace.
     pub scheduled: bool,
     pub ack_timer_pending: bool,
@@ -26,21 +36,21 @@ pub(super) struct QueuePair<'w> {
     /// A mark has come that a CNP will report at `cnp_allowed_at`.
     pub cnp_due: bool,
     responds_next: bool,
-    /// An index into the host's totals by traffic.
-    pub traffic_slot: u16,
-    pub envelope: Packet,
-    pub requester: Requester,
     pub responder: Responder,
-    /// Over TCP, this does the work of both halves, and they stay empty.
-    pub socket: Option<Box<Socket<'w>>>,
-    pub controller: Controller<'w>,
-    pub feedback: Option<Box<Feedback>>,
-    pub cnp_allowed_at: Time,
-    /// Receive buffers that Sends have filled and the host has yet to post again.
-    pub receives_used: u32,
+    pub endpoint: u32,
+    /// While it is ready: the slot whose turn is next.
+    pub behind: u32,
     /// Set by the host's own limits, and by a receiver that is not ready.
     pub held_until: Time,
     pace: Pace,
+    pub requester: Requester,
+    /// Over TCP, this does the work of both halves, and they stay empty.
+    pub socket: Option<Box<Socket<'w>>>,
+    pub feedback: Option<Box<Feedback>>,
+    pub controller: Controller<'w>,
+    pub cnp_allowed_at: Time,
+    /// Receive buffers that Sends have filled and the host has yet to post again.
+    pub receives_used: u32,
 }
 
 #[derive(Default)]
@@ -54,11 +64,24 @@ struct Pace {
     provisional: bool,
 }
 
+/// When `max_rate` lets the next packet go. One that went less than its `gap` after it was `due` costs the flow nothing.
+#[inline(always)]
+pub(crate) fn next_under_cap(due: Option<Time>, now: Time, gap: Span) -> Time {
+    due.filter(|due| *due + gap > now).unwrap_or(now) + gap
+}
+
 impl<'w> QueuePair<'w> {
-    pub fn new(world: &'w World, endpoint: u32, responder: Responder, traffic_slot: u16) -> QueuePair<'w> {
+    pub fn new(
+        world: &'w World,
+        endpoint: u32,
+        responder: Responder,
+        traffic_slot: u16,
+        short_cuts: bool,
+    ) -> QueuePair<'w> {
         let end = &world.endpoints[endpoint as usize];
         let profile = &world.connection_profiles[end.profile as usize];
-        let envelope = world.envelope(endpoint);
+        let route = if short_cuts { world.fixed_route(endpoint, profile.marking) } else { Route::default() };
+        let envelope = Packet { route, ..world.envelope(endpoint) };
         let port = world.egress_port(end.host, &envelope);
         let spec = world.port(end.host, port);
         let socket = profile.tcp.as_ref().map(|tcp| {
@@ -71,6 +94,9 @@ impl<'w> QueuePair<'w> {
             endpoint,
             port,
             priority: world.profile_of(spec).classifier.priority(profile.marking),
+            is_plain: short_cuts && socket.is_none() && profile.feedback.is_none(),
+            is_credited: world.profile_of(spec).lanes.is_some(),
+            behind: 0,
             scheduled: false,
             ack_timer_pending: false,
             retired: false,
@@ -89,6 +115,14 @@ impl<'w> QueuePair<'w> {
             held_until: Time::ZERO,
             pace: Pace { cap: profile.max_rate.map(ByteTime::at), ..Pace::default() },
         }
+    }
+
+    pub fn note_footprint(&self, footprint: &mut Footprint) {
+        if self.is_plain && self.requester.is_empty() {
+            return footprint.add_start(self, offset_of!(QueuePair, endpoint));
+        }
+        footprint.add_start(self, offset_of!(QueuePair, cnp_allowed_at));
+        self.requester.oldest().inspect(|message| footprint.add(*message));
     }
 
     #[inline]
@@ -131,30 +165,52 @@ impl<'w> QueuePair<'w> {
         let responds =
             !self.has_request() || (self.responds_next && self.has_response() && self.responder.ready_at() <= now);
         self.responds_next = !responds;
-        let mut packet = if !responds {
+        let packet = if !responds {
             self.requester.next_packet(now, rules)
         } else if let Some(socket) = &mut self.socket {
             socket.stream.next_packet(now)
         } else {
             self.responder.next_packet(rules)
         };
+        let packet = self.launch(now, packet, !responds);
+        if self.feedback.is_some() { self.put_in_flight(now, packet) } else { packet }
+    }
+
+    /// The same if the packet is in the middle of a message, and nothing else is to be weighed. Another then follows.
+    #[inline(always)]
+    pub fn next_in_stream(&mut self, now: Time) -> Option<Packet> {
+        if !self.is_plain || !self.ack_timer_pending || self.responder.has_packet() || self.held_until > now {
+            return None;
+        }
+        let packet = self.requester.next_in_stream(now, &self.profile.reliability)?;
+        self.responds_next = true;
+        Some(self.launch(now, packet, true))
+    }
+
+    /// Addresses a packet, and paces the one after it.
+    #[inline(always)]
+    fn launch(&mut self, now: Time, mut packet: Packet, is_request: bool) -> Packet {
+        let rules = &self.profile.reliability;
         if packet.kind.is_data() && self.profile.notification != Notification::None {
             packet.flags |= flag::ECN_CAPABLE;
         }
         let wire_bytes = u32::from(packet.length) + u32::from(rules.framing.gap);
         let capped_until = self.pace.cap.map_or(now, |cap| {
-            // A packet that had to wait for the port costs the flow none of its cap.
-            let (gap, due) = (cap.of(packet.payload()), self.pace.capped_until);
-            if self.pace.last_wire_bytes > 0 && due + gap > now { due + gap } else { now + gap }
+            let due = (self.pace.last_wire_bytes > 0).then_some(self.pace.capped_until);
+            next_under_cap(due, now, cap.of(packet.payload()))
         });
         self.pace = Pace { capped_until, last_start: now, last_wire_bytes: wire_bytes, ..self.pace };
-        self.controller.on_sent(now, wire_bytes);
-        let due = self.set_pace(now);
-        if !responds {
+        let due = if matches!(self.controller, Controller::None) {
+            self.pace.next_send = capped_until;
+            capped_until
+        } else {
+            self.controller.on_sent(now, wire_bytes);
+            self.set_pace(now)
+        };
+        if is_request {
             self.requester.request_ack_if_slow(&mut packet, due, rules);
         }
-        let packet = packet.addressed_as(&self.envelope);
-        if self.feedback.is_some() { self.put_in_flight(now, packet) } else { packet }
+        packet.addressed_as(&self.envelope)
     }
 
     #[inline(never)]
@@ -189,7 +245,7 @@ impl<'w> QueuePair<'w> {
 
     /// The gap after a packet is fixed as it is sent, unless the rate is due to rise before the gap ends.
     /// Returns when the next packet is due if it does not.
-    #[inline]
+    #[inline(never)]
     fn set_pace(&mut self, now: Time) -> Time {
         let pace = &mut self.pace;
         let (due, review_at) = match self.controller.allowance(now) {
@@ -205,16 +261,22 @@ impl<'w> QueuePair<'w> {
     }
 
     /// The time before which its next packet may not start. If it is later than `now`, ask again then.
-    #[inline]
+    #[inline(always)]
     pub fn next_send(&mut self, now: Time) -> Time {
         if self.pace.provisional && self.pace.next_send <= now {
             self.set_pace(now);
         }
-        let fetched = if self.has_response() && !self.has_request() {
+        let due = self.pace.next_send.max(self.held_until);
+        if self.is_plain && !self.responder.has_packet() { due } else { due.max(self.fetched_at()) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fetched_at(&self) -> Time {
+        if self.has_response() && !self.has_request() {
             self.responder.ready_at()
         } else {
             self.socket.as_ref().map_or(Time::ZERO, |socket| socket.stream.ready_at())
-        };
-        self.pace.next_send.max(self.held_until).max(fetched)
+        }
     }
 }

@@ -6,7 +6,7 @@ use super::socket::Socket;
 use super::{Host, HostPath};
 use crate::congestion::{CongestionControl, Feedback, Half, HopLoad, Notification};
 use crate::engine::{Agenda, Cause, Event};
-use crate::packet::{Kind, Packet, flag};
+use crate::packet::{Kind, Packet, Route, flag};
 use crate::transport::tcp::Stream;
 use crate::transport::{Replies, Responder};
 use crate::units::Time;
@@ -122,8 +122,9 @@ impl<'w> Host<'w> {
     fn on_feedback(&mut self, now: Time, slot: u32, packet: &Packet, agenda: &mut impl Agenda) {
         let pair = &mut self.pairs[slot as usize];
         if matches!(packet.kind, Kind::Ack | Kind::Nak) && pair.on_ack(now, packet) {
-            self.ports[pair.port as usize].hasten(now, slot, pair, agenda);
+            self.ports[pair.port as usize].hasten(now, slot, &mut self.pairs, agenda);
         }
+        let pair = &mut self.pairs[slot as usize];
         let Some(feedback) = &mut pair.feedback else { return };
         if packet.has(flag::TELEMETRY) {
             feedback.heard = HopLoad(packet.entropy);
@@ -239,7 +240,8 @@ impl<'w> Host<'w> {
         let pair = &mut self.pairs[slot as usize];
         let mut cnp = pair.profile.reliability.framing.packet(Kind::Cnp, 0, 0, 0, 0).addressed_as(&pair.envelope);
         if let Notification::Cnp { marking, interval, .. } = pair.profile.notification {
-            cnp.marking = marking;
+            // The route holds the priorities of the connection's own marking.
+            (cnp.marking, cnp.route) = (marking, Route::default());
             pair.cnp_allowed_at = now + interval;
         }
         self.ports[pair.port as usize].send_reply(now, cnp, agenda);

@@ -92,7 +92,6 @@ pub(crate) struct QueueReading {
     pub peak: u32,
     pub byte_picos: u128,
     pub marks: u64,
-    pub peak_headroom: u32,
 }
 
 impl QueueMeter {
@@ -113,12 +112,12 @@ impl QueueMeter {
         self.bytes
     }
 
+    #[inline(always)]
     pub fn read(&mut self, now: Time) -> QueueReading {
         QueueReading {
             peak: std::mem::replace(&mut self.peak, self.bytes),
             byte_picos: self.byte_picos.wrapping_add(u128::from(now.0) * u128::from(self.bytes)),
             marks: self.marks,
-            peak_headroom: 0,
         }
     }
 }

@@ -83,7 +83,8 @@ fn find_deadlock<'w>(engine: &impl Engine<'w>, world: &World, now: Time) -> Opti
     // For each account, the bytes that it has in each of those queues.
     let mut waiting: BTreeMap<_, BTreeMap<BlockedQueue, u32>> = BTreeMap::new();
     for &queue in held_by.keys() {
-        for (account, bytes) in engine.node(queue.node).queued_charges(queue.port, queue.priority) {
+        let parcels = engine.parcels_of(queue.node);
+        for (account, bytes) in engine.node(queue.node).queued_charges(queue.port, queue.priority, parcels) {
             *waiting.entry((queue.node, account)).or_default().entry(queue).or_default() += bytes;
         }
     }

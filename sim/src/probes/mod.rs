@@ -1,6 +1,7 @@
 //! Observation. Nothing here changes a result, and its memory does not grow with simulated time.
 
 mod blast;
+mod census;
 mod counters;
 mod deadlock;
 mod sampler;

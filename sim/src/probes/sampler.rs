@@ -1,5 +1,8 @@
 //! Reads every port at fixed simulated times, to build the series and the totals.
 
+use rayon::prelude::*;
+
+use super::census::{Census, Peaks, Worst};
 use super::{Bin, PortGroup, PortTotals, Series, Track, WatchedPort};
 use crate::engine::Engine;
 use crate::node::Node;
@@ -30,28 +33,23 @@ impl Leaders {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Peaks {
-    tier: u16,
-    in_bin: u32,
-    measured: u32,
-    /// Pauses sent by the start of the bin.
-    pauses_before: u64,
-}
-
 pub(crate) struct Sampler<'w> {
     world: &'w World,
     pub series: Series,
-    /// For each port, node by node.
+    /// For each port, node by node as the engine's parts hold them.
     peaks: Vec<Peaks>,
+    /// How many of those each part has.
+    part_sizes: Vec<usize>,
     /// Wire bytes and queue integral of each port at the end of the warm-up.
     warmup: Vec<(u64, u128)>,
+    /// For each node, where its ports start in `peaks` and in `warmup`.
     first_port: Vec<usize>,
+    /// For each node.
+    groups: Vec<PortGroup>,
     /// By queue and by pauses.
     leaders: [Leaders; 2],
 }
 
-#[inline(always)]
 fn read(node: &mut Node, port: u32, now: Time, peaks: &mut Peaks) -> Bin {
     let (link, queue) = (node.link(port).counters(now), node.read_queue(port, now));
     peaks.in_bin = peaks.in_bin.max(queue.peak);
@@ -66,27 +64,22 @@ fn read(node: &mut Node, port: u32, now: Time, peaks: &mut Peaks) -> Bin {
     }
 }
 
-/// Fetches the counters of a node that will soon be read.
-#[inline]
-fn prefetch_after<'w>(engine: &impl Engine<'w>, first_port: &[usize], id: u32) {
-    let later = id + 2;
-    if let Some(&[first, end]) = first_port.get(later as usize..later as usize + 2) {
-        let node = engine.node(later);
-        (0..(end - first) as u32).for_each(|port| node.link(port).prefetch_counters());
-    }
-}
-
 fn watch(node: u32, port: u32, totals: Bin) -> WatchedPort {
     WatchedPort { node, port, track: Track::starting_from(totals), ingress: Vec::new() }
 }
 
 impl<'w> Sampler<'w> {
-    pub fn new(world: &'w World, width: Span) -> Sampler<'w> {
-        let mut first_port = vec![0];
-        for node in &world.nodes {
-            first_port.push(first_port[first_port.len() - 1] + node.ports.len());
+    pub fn new(engine: &mut impl Engine<'w>, world: &'w World, width: Span) -> Sampler<'w> {
+        let (mut first_port, mut peaks, mut part_sizes) = (vec![0; world.nodes.len()], Vec::new(), Vec::new());
+        for nodes in engine.parts() {
+            let before = peaks.len();
+            for id in nodes.iter().map(|node| node.id() as usize) {
+                first_port[id] = peaks.len();
+                peaks.extend(world.nodes[id].ports.iter().map(|port| Peaks::of_tier(port.tier)));
+            }
+            part_sizes.push(peaks.len() - before);
         }
-        let port_count = first_port[world.nodes.len()];
+        let port_count = peaks.len();
         let watched = every_port(world).filter(|_| port_count <= WATCH_ALL_UP_TO);
         let series = Series {
             width,
@@ -96,14 +89,15 @@ impl<'w> Sampler<'w> {
             delivered: vec![Vec::new(); world.traffic_count],
             held: Default::default(),
         };
+        let groups = (0..world.nodes.len() as u32).map(|node| group_of(world, node)).collect();
         Sampler {
             world,
             series,
-            peaks: every_port(world)
-                .map(|(node, port)| Peaks { tier: world.port(node, port).tier, ..Peaks::default() })
-                .collect(),
+            peaks,
+            part_sizes,
             warmup: Vec::new(),
             first_port,
+            groups,
             leaders: Default::default(),
         }
     }
@@ -115,35 +109,20 @@ impl<'w> Sampler<'w> {
             watched.track.push(read(node, watched.port, now, peaks));
             watched.ingress.push(node.read_ingress(watched.port, now));
         }
-        let mut tiers = vec![Bin::default(); self.world.tier_count];
-        let mut delivered = vec![0; self.world.traffic_count];
-        // The deepest queue and the busiest sender of pauses, each with its score.
-        let mut worst: [(u64, Option<WatchedPort>); 2] = Default::default();
-        for (id, first) in (0..).zip(self.first_port.windows(2)) {
-            prefetch_after(engine, &self.first_port, id);
-            let node = engine.node_mut(id);
-            let mut held = 0;
-            for (port, peaks) in (0..).zip(&mut self.peaks[first[0]..first[1]]) {
-                let totals = read(node, port, now, peaks);
-                tiers[usize::from(peaks.tier)].absorb(&totals);
-                held += totals.paused;
-                let pauses = totals.pauses_sent - std::mem::replace(&mut peaks.pauses_before, totals.pauses_sent);
-                for (worst, score) in worst.iter_mut().zip([std::mem::take(&mut peaks.in_bin).into(), pauses]) {
-                    if score > worst.0 {
-                        *worst = (score, Some(watch(id, port, totals)));
-                    }
-                }
-            }
-            if held > 0 {
-                let totals = self.series.held.entry(group_of(self.world, id)).or_default();
-                totals.resize(self.series.bin_count + 1, 0);
-                totals[self.series.bin_count] += (held / 1000) as u64;
-            }
-            if let Node::Host(host) = node {
-                host.delivered_by_traffic()
-                    .iter()
-                    .for_each(|&(traffic, bytes)| delivered[usize::from(traffic)] += bytes);
-            }
+        let (world, mut rest) = (self.world, &mut self.peaks[..]);
+        let peaks = self.part_sizes.iter().filter_map(|size| rest.split_off_mut(..*size));
+        let parts: Vec<_> = engine.parts().into_iter().zip(peaks).collect();
+        let read = |(nodes, peaks)| Census::take(world, nodes, peaks, now);
+        let census = match parts.len() {
+            1 => parts.into_iter().map(read).reduce(Census::merge),
+            _ => parts.into_par_iter().map(read).reduce_with(Census::merge),
+        };
+        let Census { tiers, delivered, held, worst } = census.expect("an engine has a part");
+        let group = |&(node, _): &(u32, u64)| self.groups[node as usize];
+        for members in held.chunk_by(|one, other| group(one) == group(other)) {
+            let totals = self.series.held.entry(group(&members[0])).or_default();
+            totals.resize(self.series.bin_count + 1, 0);
+            totals[self.series.bin_count] += members.iter().map(|(_, nanos)| nanos).sum::<u64>();
         }
         let series = &mut self.series;
         series.tiers.iter_mut().zip(tiers).for_each(|(track, totals)| track.push(totals));
@@ -154,30 +133,32 @@ impl<'w> Sampler<'w> {
         }
     }
 
-    fn follow(&mut self, worst: [(u64, Option<WatchedPort>); 2]) {
+    fn follow(&mut self, worst: [Worst; 2]) {
         let ports = &mut self.series.ports;
-        for (leaders, (score, new)) in self.leaders.iter_mut().zip(worst) {
-            let Some(new) = new else { continue };
-            leaders.offer(score, new.node, new.port);
-            if ports.iter().all(|old| (old.node, old.port) != (new.node, new.port)) {
-                ports.push(new);
+        for (leaders, Worst { score, node, port, totals }) in
+            self.leaders.iter_mut().zip(worst).filter(|(_, new)| new.score > 0)
+        {
+            leaders.offer(score, node, port);
+            if ports.iter().all(|old| (old.node, old.port) != (node, port)) {
+                ports.push(watch(node, port, totals));
             }
         }
         ports.retain(|port| self.leaders.iter().any(|leaders| leaders.has(port)));
     }
 
     pub fn end_warmup(&mut self, engine: &mut impl Engine<'w>, now: Time) {
-        for ((id, port), peaks) in every_port(self.world).zip(&mut self.peaks) {
-            let node = engine.node_mut(id);
-            let wire_bytes = read(node, port, now, peaks).wire_bytes;
-            peaks.measured = 0;
-            self.warmup.push((wire_bytes, node.read_queue(port, now).byte_picos));
+        self.warmup = vec![(0, 0); self.peaks.len()];
+        for (id, port) in every_port(self.world) {
+            let (node, index) = (engine.node_mut(id), self.first_port[id as usize] + port as usize);
+            let wire_bytes = read(node, port, now, &mut self.peaks[index]).wire_bytes;
+            self.peaks[index].measured = 0;
+            self.warmup[index] = (wire_bytes, node.read_queue(port, now).byte_picos);
         }
     }
 
     /// For each node, the totals of each of its ports.
     pub fn totals(&self, engine: &mut impl Engine<'w>, now: Time) -> Vec<Vec<PortTotals>> {
-        let of_node = |(id, first): (u32, &[usize])| {
+        let of_node = |(id, &first): (u32, &usize)| {
             let node = engine.node_mut(id);
             let of_port = |(port, index): (u32, usize)| {
                 let (link, queue) = (node.link(port).counters(now), node.read_queue(port, now));
@@ -189,21 +170,21 @@ impl<'w> Sampler<'w> {
                     holds: node.link(port).holds(now),
                     watchdog_trips: node.link(port).trips().0,
                     trips: node.link(port).trips().1.to_vec(),
-                    peak_headroom: queue.peak_headroom,
+                    peak_headroom: node.peak_headroom(port),
                     wire_bytes_measured: link.wire_bytes - wire_bytes,
                     peak_queue: self.peaks[index].measured,
                     queue_byte_picos: queue.byte_picos - byte_picos,
                 }
             };
-            (0..).zip(first[0]..first[1]).map(of_port).collect()
+            (0..self.world.nodes[id as usize].ports.len() as u32).zip(first..).map(of_port).collect()
         };
-        (0..).zip(self.first_port.windows(2)).map(of_node).collect()
+        (0..).zip(&self.first_port).map(of_node).collect()
     }
 }
 
 fn group_of(world: &World, node: u32) -> PortGroup {
     let is_host = |node: u32| (node as usize) < world.host_count();
-    let peer = world.port(node, 0).peer;
+    let peer = world.nodes[node as usize].ports.first().map_or(node, |port| port.peer);
     let of_hosts = is_host(node) && !is_host(peer);
     PortGroup { node: if of_hosts { peer } else { node }, of_hosts }
 }

@@ -18,6 +18,7 @@ pub struct Bin {
 }
 
 impl Bin {
+    #[inline(always)]
     pub(super) fn absorb(&mut self, other: &Bin) {
         self.wire_bytes += other.wire_bytes;
         self.pauses_sent += other.pauses_sent;

@@ -55,7 +55,9 @@ impl Tap {
         rules.ports.binary_search(&(node, port)).is_ok().then_some(tap)
     }
 
-    pub fn on_frame(&mut self, frame: TappedFrame) {
+    pub fn on_frame(&mut self, mut frame: TappedFrame) {
+        // It is not on the wire.
+        frame.packet.route = Default::default();
         if (self.from..self.until).contains(&frame.start) && self.has_room(self.recording.frames.len(), frame.start) {
             self.recording.frames.push(frame);
         }

@@ -17,7 +17,7 @@ pub struct BufferProfile {
 }
 
 /// A multiple of the free pool, in fixed point.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Alpha(u32);
 
 impl Alpha {
@@ -46,6 +46,30 @@ pub struct IngressLimits {
     pub reserve: u32,
     pub headroom: u32,
     pub threshold: Threshold,
+}
+
+/// [`IngressLimits`]' pause threshold with no choice left in it: a floor, and a multiple of the free pool above that.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Gate {
+    pub reserve: u32,
+    floor: u32,
+    alpha: Alpha,
+}
+
+impl Gate {
+    pub fn of(limits: &IngressLimits) -> Gate {
+        let (floor, alpha) = match limits.threshold {
+            Threshold::Dynamic { alpha, .. } => (limits.reserve, alpha),
+            Threshold::Fixed { pause_at, .. } => (pause_at, Alpha(0)),
+        };
+        Gate { reserve: limits.reserve, floor, alpha }
+    }
+
+    /// What an account may hold, reserve included, while `free` bytes of the pool are left.
+    #[inline(always)]
+    pub fn limit(&self, free: u32) -> u64 {
+        u64::from(self.floor) + self.alpha.of(free)
+    }
 }
 
 /// The limit on each lossy queue of one egress port.
@@ -93,25 +117,16 @@ impl Slice {
         Slice { free: share(profile.pool), free_headroom: profile.shared_headroom.map_or(u32::MAX, share) }
     }
 
-    /// What an account may hold, reserve included, while `free` bytes of the pool are left.
-    #[inline]
-    fn limit(limits: &IngressLimits, free: u32) -> u64 {
-        match limits.threshold {
-            Threshold::Dynamic { alpha, .. } => u64::from(limits.reserve) + alpha.of(free),
-            Threshold::Fixed { pause_at, .. } => pause_at.into(),
-        }
-    }
-
     pub fn pause_threshold(&self, limits: &IngressLimits) -> u64 {
-        Self::limit(limits, self.free)
+        Gate::of(limits).limit(self.free)
     }
 
     /// Admits a frame if that leaves its account within the pause threshold. Otherwise changes nothing.
-    #[inline]
-    pub fn admit_below_threshold(&mut self, account: &mut Account, limits: &IngressLimits, bytes: u32) -> bool {
+    #[inline(always)]
+    pub fn admit_below_threshold(&mut self, account: &mut Account, gate: &Gate, bytes: u32) -> bool {
         let held = account.held + bytes;
-        let from_pool = held.saturating_sub(limits.reserve).min(bytes);
-        let fits = from_pool <= self.free && u64::from(held) <= Self::limit(limits, self.free - from_pool);
+        let from_pool = held.saturating_sub(gate.reserve).min(bytes);
+        let fits = from_pool <= self.free && u64::from(held) <= gate.limit(self.free - from_pool);
         if fits {
             account.held = held;
             self.free -= from_pool;
@@ -140,9 +155,14 @@ impl Slice {
         let from_headroom = bytes.min(account.headroom);
         account.headroom -= from_headroom;
         self.free_headroom += from_headroom;
-        let rest = bytes - from_headroom;
-        self.free += account.held.saturating_sub(reserve).min(rest);
-        account.held -= rest;
+        self.release_held(account, reserve, bytes - from_headroom);
+    }
+
+    /// For an account with nothing in its headroom.
+    #[inline(always)]
+    pub fn release_held(&mut self, account: &mut Account, reserve: u32, bytes: u32) {
+        self.free += account.held.saturating_sub(reserve).min(bytes);
+        account.held -= bytes;
     }
 
     pub fn may_resume(&self, account: &Account, limits: &IngressLimits) -> bool {
@@ -197,7 +217,7 @@ mod tests {
         for (count, alpha) in [(1, 1.0), (4, 0.125), (8, 2.0)] {
             let limits = limits(Threshold::Dynamic { alpha: Alpha::new(alpha), resume_offset: 0 });
             let (mut slice, mut accounts) = (slice(1_000_000, None), vec![Account::default(); count]);
-            while accounts.iter_mut().all(|account| slice.admit_below_threshold(account, &limits, 10)) {}
+            while accounts.iter_mut().all(|account| slice.admit_below_threshold(account, &Gate::of(&limits), 10)) {}
             let expected = alpha * 1e6 / (1.0 + count as f64 * alpha);
             assert!((f64::from(accounts[0].held) - expected).abs() < 30.0, "{count}: {accounts:?}");
         }
@@ -207,7 +227,7 @@ mod tests {
     fn a_fixed_threshold_overflows_into_headroom_and_resumes_low() {
         let limits = limits(Threshold::Fixed { pause_at: 2000, resume_at: 1000 });
         let (mut slice, mut account) = (slice(1_000_000, None), Account::default());
-        let admitted = [(); 3].map(|()| slice.admit_below_threshold(&mut account, &limits, 1000));
+        let admitted = [(); 3].map(|()| slice.admit_below_threshold(&mut account, &Gate::of(&limits), 1000));
         assert_eq!(admitted, [true, true, false]);
         let overflowed = [(); 4].map(|()| slice.admit_to_headroom(&mut account, &limits, 1000));
         assert_eq!(overflowed, [Ok(()), Ok(()), Ok(()), Err(DropCause::Headroom)]);

@@ -1,9 +1,10 @@
 //! What probes and the engine may read of a switch. Nothing here changes what the switch does.
 
 use super::Switch;
-use crate::engine::prefetch_all;
+use super::ledger::Entry;
+use crate::engine::{Footprint, Parcels};
 use crate::link::Link;
-use crate::probes::QueueReading;
+use crate::probes::{QueueMeter, QueueReading};
 use crate::setup::PRIORITIES;
 use crate::units::Time;
 
@@ -12,36 +13,46 @@ impl Switch<'_> {
         &self.ports[port as usize].link
     }
 
-    #[inline]
-    pub fn prefetch_ports(&self) {
-        prefetch_all(&*self.queues);
-        prefetch_all(&*self.ports);
-        self.ledger.prefetch();
-        self.router.prefetch(self.ports.len());
+    pub fn note_footprint(&self, footprint: &mut Footprint) {
+        footprint.add(self);
+        footprint.add(&*self.queues);
+        self.ledger.note_footprint(footprint);
+        for port in &self.ports {
+            if self.cut_through || port.link.busy_until > footprint.since {
+                footprint.add(port);
+            }
+            port.link.note_footprint(footprint);
+        }
     }
 
     #[inline]
-    pub fn prefetch_queues(&self) {
-        self.slab.prefetch(&self.queues);
+    pub fn prefetch_queues(&self, parcels: &Parcels) {
+        self.queues.iter().for_each(|queue| queue.prefetch(parcels));
     }
 
+    #[inline]
     pub fn read_queue(&mut self, port: u32, now: Time) -> QueueReading {
-        let port = &mut self.ports[port as usize];
-        QueueReading { peak_headroom: port.peak_headroom, ..port.meter.read(now) }
+        self.ports[port as usize].meter.read(now)
+    }
+
+    pub fn gauges(&mut self) -> impl Iterator<Item = (&mut Link, &mut QueueMeter)> {
+        self.ports.iter_mut().map(|port| (&mut port.link, &mut port.meter))
+    }
+
+    fn accounts(&self, port: u32) -> impl Iterator<Item = &Entry> {
+        (port as usize..self.queues.len()).step_by(self.ports.len()).map(|lane| self.ledger.lane(lane))
+    }
+
+    pub fn peak_headroom(&self, port: u32) -> u32 {
+        self.accounts(port).map(|entry| entry.peak_headroom).max().unwrap_or(0)
     }
 
     /// What the port's fullest ingress account holds, and the level at which it pauses. `None` if it never pauses.
     pub fn read_ingress(&mut self, port: u32, now: Time) -> Option<(u32, u64)> {
         self.settle(now);
         let profile = self.ports[port as usize].profile;
-        let lanes = (port as usize..self.queues.len()).step_by(self.ports.len());
-        let fullest = lanes.map(|lane| self.held_by(lane)).max().filter(|_| profile.lossless != 0)?;
-        Some((fullest, self.ledger.slice_of(port as usize).pause_threshold(&profile.ingress)))
-    }
-
-    pub(super) fn held_by(&self, lane: usize) -> u32 {
-        let account = self.ledger.account(lane);
-        account.held + account.headroom
+        let fullest = self.accounts(port).max_by_key(|entry| entry.held()).filter(|_| profile.lossless != 0)?;
+        Some((fullest.held(), self.ledger.slice_of(fullest).pause_threshold(&profile.ingress)))
     }
 
     /// Each port and priority that has frames waiting behind a pause.
@@ -55,14 +66,15 @@ impl Switch<'_> {
     }
 
     /// The ingress account, as port and priority, and the bytes of each lossless frame in a queue.
-    pub fn queued_charges(&self, port: u32, priority: u8) -> impl Iterator<Item = ((u32, u8), u32)> + '_ {
-        let charges = self.slab.charges(&self.queues[self.lanes.of(port, priority)]);
-        charges.filter_map(|charge| Some((self.lanes.owner(self.ledger.lane_of(charge)?), charge.bytes)))
+    pub fn queued_charges(&self, port: u32, priority: u8, parcels: &Parcels) -> impl Iterator<Item = ((u32, u8), u32)> {
+        let charges = self.queues[self.lanes.of(port, priority)].charges(parcels);
+        let lossless = charges.filter(|charge| self.ledger.is_lossless(*charge));
+        lossless.map(|charge| ((self.ledger.port_of(charge), self.ledger.entry(charge).group), charge.bytes))
     }
 
     /// The account that a frame of this priority is charged to at this port, and the bytes that it holds.
     pub fn account_of(&self, port: u32, priority: u8) -> ((u32, u8), u32) {
         let group = if self.ports[port as usize].profile.global_pause { self.global_group } else { priority };
-        ((port, group), self.held_by(self.lanes.of(port, group)))
+        ((port, group), self.ledger.lane(self.lanes.of(port, group)).held())
     }
 }

@@ -1,77 +1,109 @@
 //! All the accounts of one switch, numbered so that giving a frame's cells back needs one look-up and no decision.
 
-use super::buffer::{Account, BufferProfile, EgressLimit, IngressLimits, Slice};
-use crate::engine::prefetch_all;
+use super::buffer::{Account, BufferProfile, EgressLimit, Gate, IngressLimits, Slice, Threshold};
+use crate::engine::{Charge, Footprint};
 use crate::probes::DropCause;
 
-/// What a frame costs the buffer, kept so that the same can be given back. The default costs nothing and never pauses.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Charge {
-    pub bytes: u32,
-    entry: u32,
-}
+const MOST_SLICES: usize = 256;
 
+/// Half a cache line.
 #[derive(Clone, Copy, Default)]
-struct Entry {
-    account: Account,
-    reserve: u32,
+#[repr(align(32))]
+pub(super) struct Entry {
+    pub account: Account,
+    gate: Gate,
+    pub peak_headroom: u32,
+    /// While it is pausing: it cannot resume with this much or more, whatever the pool holds. Otherwise zero.
+    resumes_below: u32,
+    /// The ingress priority that pays.
+    pub group: u8,
     slice: u8,
-    /// Whether the account has passed its threshold, and has yet to resume.
-    pausing: bool,
+    /// Whether the frames of this lane are now lossless, and charged to this account.
+    pub takes_own: bool,
 }
 
+/// The default [`Charge`] costs nothing, and never pauses.
 pub(super) struct Ledger {
     /// One for the lossy frames of each slice, then one for each lane.
     entries: Vec<Entry>,
-    slices: Vec<Slice>,
+    first_lane: u32,
+    ports: u32,
+    slices: Box<[Slice; MOST_SLICES]>,
 }
 
 impl Ledger {
-    /// Takes the port and the limits of each lane.
-    pub fn new<'a>(buffer: &BufferProfile, lanes: impl Iterator<Item = (u32, &'a IngressLimits)>) -> Ledger {
-        let entry =
-            |port: u32, reserve| Entry { reserve, slice: (port % u32::from(buffer.slices)) as u8, ..Entry::default() };
-        let lossy = (0..buffer.slices.into()).map(|slice| entry(slice, 0));
+    /// Takes the port, the priority and the limits of each lane.
+    pub fn new<'a>(
+        buffer: &BufferProfile,
+        ports: u32,
+        lanes: impl Iterator<Item = (u32, u8, &'a IngressLimits)>,
+    ) -> Ledger {
+        let first_lane = u32::from(buffer.slices);
+        let entry = |port, group, gate| Entry { gate, group, slice: (port % first_lane) as u8, ..Entry::default() };
+        let lossy = (0..first_lane).map(|slice| entry(slice, 0, Gate::default()));
         Ledger {
-            entries: lossy.chain(lanes.map(|(port, limits)| entry(port, limits.reserve))).collect(),
-            slices: vec![Slice::of(buffer); buffer.slices.into()],
+            entries: lossy.chain(lanes.map(|(port, group, limits)| entry(port, group, Gate::of(limits)))).collect(),
+            first_lane,
+            ports,
+            slices: Box::new([Slice::of(buffer); MOST_SLICES]),
         }
     }
 
     /// A lossless frame's charge to its ingress lane.
     #[inline(always)]
     pub fn charge(&self, lane: usize, bytes: u32) -> Charge {
-        Charge { bytes, entry: (self.slices.len() + lane) as u32 }
+        Charge { bytes, account: self.first_lane + lane as u32 }
     }
 
-    /// The ingress lane of a lossless charge.
-    pub fn lane_of(&self, charge: Charge) -> Option<usize> {
-        (charge.entry as usize).checked_sub(self.slices.len())
+    /// The ingress port of a lossless charge.
+    #[inline]
+    pub fn port_of(&self, charge: Charge) -> u32 {
+        (charge.account - self.first_lane) % self.ports
     }
 
-    pub fn account(&self, lane: usize) -> Account {
-        self.entries[self.slices.len() + lane].account
+    pub fn is_lossless(&self, charge: Charge) -> bool {
+        charge.account >= self.first_lane
     }
 
-    pub fn slice_of(&self, lane: usize) -> &Slice {
-        &self.slices[usize::from(self.entries[self.slices.len() + lane].slice)]
+    #[inline(always)]
+    pub fn entry(&self, charge: Charge) -> &Entry {
+        &self.entries[charge.account as usize]
+    }
+
+    pub fn lane(&self, lane: usize) -> &Entry {
+        self.entry(self.charge(lane, 0))
+    }
+
+    #[inline]
+    pub fn slice_of(&self, entry: &Entry) -> &Slice {
+        &self.slices[usize::from(entry.slice)]
     }
 
     #[inline(always)]
     fn books(&mut self, charge: Charge) -> (&mut Slice, &mut Entry) {
-        let entry = &mut self.entries[charge.entry as usize];
+        let entry = &mut self.entries[charge.account as usize];
         (&mut self.slices[usize::from(entry.slice)], entry)
     }
 
     #[inline(always)]
-    pub fn admit_below_threshold(&mut self, charge: Charge, limits: &IngressLimits) -> bool {
+    pub fn admit_below_threshold(&mut self, charge: Charge) -> bool {
         let (slice, entry) = self.books(charge);
-        slice.admit_below_threshold(&mut entry.account, limits, charge.bytes)
+        slice.admit_below_threshold(&mut entry.account, &entry.gate, charge.bytes)
     }
 
+    /// Whether a frame would be past its threshold however much of the pool were free.
+    #[inline]
+    pub fn is_past_any_threshold(&self, charge: Charge) -> bool {
+        let entry = self.entry(charge);
+        u64::from(entry.account.held + charge.bytes) > entry.gate.limit(u32::MAX)
+    }
+
+    #[inline]
     pub fn admit_to_headroom(&mut self, charge: Charge, limits: &IngressLimits) -> Result<(), DropCause> {
         let (slice, entry) = self.books(charge);
-        slice.admit_to_headroom(&mut entry.account, limits, charge.bytes)
+        slice.admit_to_headroom(&mut entry.account, limits, charge.bytes)?;
+        entry.peak_headroom = entry.peak_headroom.max(entry.account.headroom);
+        Ok(())
     }
 
     /// Charges a frame to the slice of its egress lane, whose queue holds `queued` already.
@@ -83,33 +115,55 @@ impl Ledger {
         limit: EgressLimit,
         bytes: u32,
     ) -> Result<Charge, DropCause> {
-        let charge = Charge { bytes, entry: self.entries[self.slices.len() + lane].slice.into() };
+        let charge = Charge { bytes, account: self.lane(lane).slice.into() };
         let (slice, entry) = self.books(charge);
         slice.admit_lossy(queued, limit, bytes)?;
         entry.account.held += bytes;
         Ok(charge)
     }
 
-    /// Gives a frame's cells back, and tells whether its account is pausing.
+    /// Gives a frame's cells back, and tells whether that might lift a pause.
     #[inline(always)]
     pub fn free(&mut self, charge: Charge) -> bool {
         let (slice, entry) = self.books(charge);
-        slice.release(&mut entry.account, entry.reserve, charge.bytes);
-        entry.pausing
+        slice.release(&mut entry.account, entry.gate.reserve, charge.bytes);
+        entry.held() < entry.resumes_below
+    }
+
+    /// The same for an account that is not pausing, and so holds no headroom.
+    #[inline(always)]
+    pub fn free_unpaused(&mut self, charge: Charge) {
+        let (slice, entry) = self.books(charge);
+        slice.release_held(&mut entry.account, entry.gate.reserve, charge.bytes);
+    }
+
+    pub fn set_takes_own(&mut self, lane: usize, takes_own: bool) {
+        self.books(self.charge(lane, 0)).1.takes_own = takes_own;
+    }
+
+    /// Takes the limits of the account's port if it is to pause.
+    pub fn set_pausing(&mut self, charge: Charge, limits: Option<&IngressLimits>) {
+        self.books(charge).1.resumes_below = limits.map_or(0, |limits| match limits.threshold {
+            Threshold::Fixed { resume_at, .. } => resume_at.saturating_add(1),
+            Threshold::Dynamic { .. } => u32::MAX,
+        });
+    }
+
+    pub fn note_footprint(&self, footprint: &mut Footprint) {
+        footprint.add(&*self.entries);
+        footprint.add(&self.slices[..self.first_lane as usize]);
+    }
+}
+
+impl Entry {
+    /// Whether the account has passed its threshold, and has yet to resume.
+    #[inline(always)]
+    pub fn is_pausing(&self) -> bool {
+        self.resumes_below != 0
     }
 
     #[inline(always)]
-    pub fn is_pausing(&self, charge: Charge) -> bool {
-        self.entries[charge.entry as usize].pausing
-    }
-
-    pub fn set_pausing(&mut self, charge: Charge, pausing: bool) {
-        self.entries[charge.entry as usize].pausing = pausing;
-    }
-
-    #[inline]
-    pub fn prefetch(&self) {
-        prefetch_all(&*self.entries);
-        prefetch_all(&*self.slices);
+    pub fn held(&self) -> u32 {
+        self.account.held + self.account.headroom
     }
 }

@@ -15,7 +15,7 @@ pub struct Red {
 }
 
 impl Red {
-    #[inline]
+    #[cold]
     pub(super) fn marks(&self, queued: u32, stream: &mut Stream) -> bool {
         queued > self.kmin
             && (queued > self.kmax

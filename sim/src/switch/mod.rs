@@ -8,7 +8,6 @@ mod inspect;
 mod ledger;
 mod marking;
 mod port;
-mod queues;
 mod telemetry;
 #[cfg(test)]
 mod tests;
@@ -17,15 +16,16 @@ mod upsets;
 pub use buffer::{Alpha, BufferProfile, EgressLimit, IngressLimits, Threshold};
 pub use marking::Red;
 
-use buffer::{Account, Cells};
-use ledger::{Charge, Ledger};
-use port::{Port, PortId};
-use queues::{Queue, Slab};
+use std::hint::{cold_path, select_unpredictable};
+
+use buffer::Cells;
+use ledger::Ledger;
+use port::Port;
 use telemetry::Telemetry;
 
 use crate::balance::Balancer;
-use crate::engine::{Agenda, Cause, Event};
-use crate::packet::Packet;
+use crate::engine::{Agenda, Charge, Handler, ParcelId, Queue};
+use crate::packet::Hop;
 use crate::probes::DropCause;
 use crate::random::{Purpose, Stream, stream};
 use crate::routes::Router;
@@ -43,18 +43,11 @@ impl Lanes {
     fn of(&self, port: u32, priority: u8) -> usize {
         (self.starts[usize::from(priority) % PRIORITIES] + port) as usize
     }
-
-    /// The port and priority of a lane.
-    fn owner(&self, lane: usize) -> (u32, u8) {
-        // A priority that is not in use starts where the next one does.
-        let priority = self.starts.partition_point(|&start| start as usize <= lane) - 1;
-        (lane as u32 - self.starts[priority], priority as u8)
-    }
 }
 
 pub(crate) struct Switch<'w> {
     world: &'w World,
-    id: u32,
+    pub id: u32,
     router: Router<'w>,
     balancer: Option<Box<Balancer>>,
     telemetry: Option<Box<Telemetry>>,
@@ -68,9 +61,26 @@ pub(crate) struct Switch<'w> {
     ledger: Ledger,
     /// For each lane.
     queues: Vec<Queue>,
-    slab: Slab,
     unsettled: Vec<u32>,
     marking_stream: Stream,
+}
+
+impl Handler for Switch<'_> {
+    /// Only a frame has a route. What few frames need is in functions that do not come back, which spares registers.
+    #[inline(always)]
+    fn on_parcel(&mut self, now: Time, id: ParcelId, agenda: &mut impl Agenda) {
+        let parcel = &agenda.parcels()[id];
+        match parcel.packet.route.hop() {
+            Some(hop) => self.admit(now, id, hop, agenda),
+            None if parcel.cause.is_frame() => self.look_up(now, id, agenda),
+            None => self.on_rare_event(now, id, agenda),
+        }
+    }
+
+    #[inline(always)]
+    fn on_wake(&mut self, now: Time, port: u32, agenda: &mut impl Agenda) {
+        self.on_transmit(now, port, agenda);
+    }
 }
 
 impl<'w> Switch<'w> {
@@ -78,10 +88,10 @@ impl<'w> Switch<'w> {
         let count = world.nodes[id as usize].ports.len() as u32;
         let ports: Vec<Port> = (0..count).map(|port| Port::new(world, id, port)).collect();
         let first_lane = |priority: usize| (u32::from(priorities_in_use) & ((1 << priority) - 1)).count_ones() * count;
-        let lane_ports = (0..first_lane(PRIORITIES)).map(|lane| lane % count);
-        let limits = lane_ports.clone().map(|port| (port, &ports[port as usize].profile.ingress));
-        let mut slab = Slab::default();
-        Switch {
+        let priorities = (0..PRIORITIES as u8).filter(|priority| priorities_in_use >> priority & 1 != 0);
+        let limits = priorities
+            .flat_map(|priority| (0..).zip(&ports).map(move |(index, port)| (index, priority, &port.profile.ingress)));
+        let mut switch = Switch {
             world,
             id,
             router: Router::new(world, &world.routes, id),
@@ -92,71 +102,82 @@ impl<'w> Switch<'w> {
             release_at_start: profile.release_at_start,
             lanes: Lanes { starts: std::array::from_fn(first_lane) },
             global_group: priorities_in_use.trailing_zeros() as u8,
-            ledger: Ledger::new(&profile.buffer, limits),
+            ledger: Ledger::new(&profile.buffer, count, limits),
             ports,
-            queues: lane_ports.map(|_| slab.add_queue()).collect(),
-            slab,
+            queues: vec![Queue::default(); first_lane(PRIORITIES) as usize],
             unsettled: Vec::new(),
             marking_stream: stream(world.seed, id.into(), Purpose::Marking),
-        }
-    }
-
-    #[inline(always)]
-    pub fn handle(&mut self, event: &Event, agenda: &mut impl Agenda) {
-        match event.cause {
-            Cause::Transmit => self.on_transmit(event.time, event.index, agenda),
-            Cause::Frame | Cause::FrameTail => self.on_frame(event, agenda),
-            _ => self.on_rare_event(event, agenda),
-        }
-    }
-
-    #[inline(always)]
-    fn on_frame(&mut self, event: &Event, agenda: &mut impl Agenda) {
-        let (now, ingress, mut packet) = (event.time, event.index, event.packet);
-        let egress = if self.balancer.is_none() & self.telemetry.is_none() {
-            self.router.egress_port(&packet)
-        } else {
-            let state = |port: &Port| (port.meter.bytes(), port.link.busy_until);
-            self.router.choose(event, self.balancer.as_deref_mut(), |port| state(&self.ports[port as usize]))
         };
-        if self.cut_through && self.link(ingress).stores_before(self.link(egress), event, agenda) {
+        (0..count).for_each(|port| switch.note_protection(port));
+        switch
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, now: Time, id: ParcelId, agenda: &mut impl Agenda) {
+        let event = agenda.parcels()[id].at(now);
+        let state = |port: &Port| (port.meter.bytes(), port.link.busy_until);
+        let egress = self.router.choose(&event, self.balancer.as_deref_mut(), |port| state(&self.ports[port as usize]));
+        let priority = self.ports[event.index as usize].profile.classifier.priority(event.packet.marking);
+        self.admit(now, id, Hop { egress, priority }, agenda);
+    }
+
+    #[inline(always)]
+    fn admit(&mut self, now: Time, id: ParcelId, hop: Hop, agenda: &mut impl Agenda) {
+        let parcel = &agenda.parcels()[id];
+        let (ingress, bytes) = (parcel.index, self.cells.footprint(parcel.packet.length));
+        if self.cut_through && self.link(ingress).stores_before(self.link(hop.egress), now, id, agenda) {
             return;
         }
+        let charge = self.ledger.charge(self.lanes.of(ingress, hop.priority), bytes);
+        if self.ledger.entry(charge).takes_own && self.ledger.admit_below_threshold(charge) {
+            self.take_in(now, id, hop, charge, agenda);
+        } else {
+            self.admit_otherwise(now, id, hop, bytes, agenda);
+        }
+    }
+
+    /// For a frame that is lossy, or under global pause, or near its threshold.
+    #[cold]
+    #[inline(never)]
+    fn admit_otherwise(&mut self, now: Time, id: ParcelId, hop: Hop, bytes: u32, agenda: &mut impl Agenda) {
+        let (ingress, Hop { egress, priority }) = (agenda.parcels()[id].index, hop);
         let Port { profile, lossless, .. } = self.ports[ingress as usize];
-        let priority = profile.classifier.priority(packet.marking);
-        let bytes = self.cells.footprint(packet.length);
         let admitted = if lossless >> priority & 1 != 0 {
             let group = if profile.global_pause { self.global_group } else { priority };
             let charge = self.ledger.charge(self.lanes.of(ingress, group), bytes);
-            let fits = self.ledger.admit_below_threshold(charge, &profile.ingress);
+            let fits = profile.global_pause && self.ledger.admit_below_threshold(charge);
             (fits || self.admit_near_threshold(now, charge, egress, priority, agenda)).then_some(charge)
         } else {
             self.admit_lossy(now, ingress, egress, priority, bytes)
         };
-        let Some(charge) = admitted else { return };
-        let port = &mut self.ports[egress as usize];
+        match admitted {
+            Some(charge) => self.take_in(now, id, hop, charge, agenda),
+            None => agenda.parcels().discard(id),
+        }
+    }
+
+    /// Sends an admitted frame, or queues it.
+    #[inline(always)]
+    fn take_in(&mut self, now: Time, id: ParcelId, hop: Hop, charge: Charge, agenda: &mut impl Agenda) {
+        let Hop { egress, priority } = hop;
+        let (port, parcel) = (&mut self.ports[egress as usize], &mut agenda.parcels()[id]);
+        parcel.packet.route.advance();
         let paused = port.link.paused >> priority & 1 != 0;
-        if !(port.wake_pending | paused | (port.link.busy_until > now)) {
-            self.ledger.free(std::mem::take(&mut port.leaving));
-            return self.start(now, egress, packet, priority, charge, agenda);
+        if select_unpredictable(port.wake_pending | paused, Time::NEVER, port.link.busy_until) <= now {
+            self.ledger.free_unpaused(std::mem::take(&mut port.leaving));
+            return self.start(now, egress, id, priority, charge, agenda);
         }
         let queue = &mut self.queues[self.lanes.of(egress, priority)];
         port.backlog |= 1 << priority;
-        port.mark(&mut packet, queue.bytes, false, &mut self.marking_stream);
-        port.meter.add(now, bytes);
-        self.slab.push(queue, packet, charge);
+        port.mark(&mut parcel.packet, queue.bytes, false, &mut self.marking_stream);
+        port.meter.add(now, charge.bytes);
+        queue.push(agenda.parcels(), id, charge);
         if !paused {
-            port.wake(now, PortId { node: self.id, index: egress }, agenda);
+            port.wake(now, self.id, egress, agenda);
         }
     }
 
-    /// The ingress lane of a lossless charge, and the limits of its port.
-    fn payer(&self, charge: Charge) -> (usize, &'w IngressLimits) {
-        let lane = self.ledger.lane_of(charge).expect("only a lossless frame has an ingress account");
-        (lane, &self.ports[self.lanes.owner(lane).0 as usize].profile.ingress)
-    }
-
-    #[inline(never)]
+    #[inline(always)]
     fn admit_near_threshold(
         &mut self,
         now: Time,
@@ -165,30 +186,32 @@ impl<'w> Switch<'w> {
         priority: u8,
         agenda: &mut impl Agenda,
     ) -> bool {
-        let (lane, limits) = self.payer(charge);
-        self.settle(now);
-        if self.ledger.admit_below_threshold(charge, limits) {
-            return true;
+        // The frames of a pausing account are freed on time, so settling could only free more of the pool.
+        if !(self.ledger.entry(charge).is_pausing() && self.ledger.is_past_any_threshold(charge)) {
+            self.settle(now);
+            if self.ledger.admit_below_threshold(charge) {
+                return true;
+            }
         }
-        let admitted = self.ledger.admit_to_headroom(charge, limits);
-        let Account { held, headroom } = self.ledger.account(lane);
-        let ingress = &mut self.ports[self.lanes.owner(lane).0 as usize];
-        ingress.peak_headroom = ingress.peak_headroom.max(headroom);
+        let ingress = &mut self.ports[self.ledger.port_of(charge) as usize];
+        let admitted = self.ledger.admit_to_headroom(charge, &ingress.profile.ingress);
         let admitted = admitted.map_err(|cause| ingress.link.count_drop(cause, priority)).is_ok();
         // Only a departure from the account lifts its pause, so an empty one must not start any.
-        if !self.ledger.is_pausing(charge) && held + headroom > 0 {
+        let entry = self.ledger.entry(charge);
+        if !entry.is_pausing() && entry.held() > 0 {
             self.trace_pause(now, charge, egress, priority, agenda);
             self.set_pausing(now, charge, true, agenda);
             for &index in &self.unsettled {
                 let port = &mut self.ports[index as usize];
-                if self.ledger.is_pausing(port.leaving) {
-                    port.wake(now, PortId { node: self.id, index }, agenda);
+                if self.ledger.entry(port.leaving).is_pausing() {
+                    port.wake(now, self.id, index, agenda);
                 }
             }
         }
         admitted
     }
 
+    #[inline(always)]
     fn admit_lossy(&mut self, now: Time, ingress: u32, egress: u32, priority: u8, bytes: u32) -> Option<Charge> {
         if self.ports[ingress as usize].link.discarding() >> priority & 1 != 0 {
             self.ports[ingress as usize].link.count_drop(DropCause::Watchdog, priority);
@@ -205,76 +228,99 @@ impl<'w> Switch<'w> {
 
     #[inline(always)]
     fn on_transmit(&mut self, now: Time, index: u32, agenda: &mut impl Agenda) {
-        let sent = std::mem::take(&mut self.ports[index as usize].leaving);
-        self.release(now, sent, agenda);
+        let port = &mut self.ports[index as usize];
+        let sent = std::mem::take(&mut port.leaving);
+        let may_resume = self.ledger.free(sent);
+        if may_resume | port.link.signal_due {
+            return self.transmit_with_signal(now, index, may_resume.then_some(sent), agenda);
+        }
+        self.send_next(now, index, agenda);
+    }
+
+    /// A pause frame is due here, or `sent` may lift a pause anywhere.
+    #[cold]
+    #[inline(never)]
+    fn transmit_with_signal(&mut self, now: Time, index: u32, sent: Option<Charge>, agenda: &mut impl Agenda) {
+        if let Some(sent) = sent {
+            self.consider_resume(now, sent, agenda);
+        }
+        let port = &mut self.ports[index as usize];
+        if !port.link.signal_due {
+            return self.send_next(now, index, agenda);
+        }
+        port.wake_pending = false;
+        port.link.send_signal(now, agenda);
+        self.wake_if_ready(now, index, agenda);
+    }
+
+    #[inline(always)]
+    fn send_next(&mut self, now: Time, index: u32, agenda: &mut impl Agenda) {
         let port = &mut self.ports[index as usize];
         port.wake_pending = false;
-        if port.link.signal_due {
-            port.link.send_signal(now, agenda);
-            return self.wake_if_ready(now, index, agenda);
-        }
         let ready = port.backlog & !port.link.paused;
         if ready == 0 {
             return;
         }
         let priority = port.link.choose(ready);
         let queue = &mut self.queues[self.lanes.of(index, priority)];
-        let (mut packet, charge) = self.slab.pop(queue);
-        port.link.charge(ready, priority, &packet);
+        let (id, charge) = queue.pop(agenda.parcels());
+        let packet = &mut agenda.parcels()[id].packet;
+        port.link.charge(ready, priority, packet);
         port.backlog &= !(u8::from(queue.bytes == 0) << priority);
         port.meter.remove(now, charge.bytes);
-        port.mark(&mut packet, queue.bytes, true, &mut self.marking_stream);
-        self.start(now, index, packet, priority, charge, agenda);
+        port.mark(packet, queue.bytes, true, &mut self.marking_stream);
+        self.start(now, index, id, priority, charge, agenda);
     }
 
     /// Sends a frame, and wakes the port at its tail if another waits or its cells may lift a pause.
     #[inline(always)]
-    fn start(&mut self, now: Time, index: u32, packet: Packet, priority: u8, charge: Charge, agenda: &mut impl Agenda) {
+    fn start(&mut self, now: Time, index: u32, id: ParcelId, priority: u8, charge: Charge, agenda: &mut impl Agenda) {
         let port = &mut self.ports[index as usize];
-        let packet = match &mut self.telemetry {
-            Some(telemetry) => telemetry.stamp(self.world, now, index, port, packet),
-            None => packet,
-        };
-        port.link.send(now, packet, priority, agenda);
+        if let Some(telemetry) = &mut self.telemetry {
+            cold_path();
+            telemetry.stamp(self.world, now, index, port, &mut agenda.parcels()[id].packet);
+        }
+        port.link.forward(now, id, priority, agenda);
         if self.release_at_start {
-            self.release(now, charge, agenda);
-            return self.wake_if_ready(now, index, agenda);
+            if self.ledger.free(charge) {
+                self.consider_resume(now, charge, agenda);
+                return self.wake_if_ready(now, index, agenda);
+            }
+            if port.is_ready() {
+                port.wake_when_free(self.id, index, agenda);
+            }
+            return;
         }
         port.leaving = charge;
-        if port.is_ready() | self.ledger.is_pausing(charge) {
-            port.wake(now, PortId { node: self.id, index }, agenda);
+        if port.is_ready() | self.ledger.entry(charge).is_pausing() {
+            port.wake_when_free(self.id, index, agenda);
         } else if !port.unsettled {
+            cold_path();
             port.unsettled = true;
             self.unsettled.push(index);
         }
     }
 
-    /// Gives a frame's cells back, and lifts its account's pause if it can.
-    #[inline(always)]
-    fn release(&mut self, now: Time, charge: Charge, agenda: &mut impl Agenda) {
-        if self.ledger.free(charge) {
-            self.consider_resume(now, charge, agenda);
-        }
-    }
-
+    #[cold]
     #[inline(never)]
     fn consider_resume(&mut self, now: Time, charge: Charge, agenda: &mut impl Agenda) {
-        let (lane, limits) = self.payer(charge);
-        if self.ledger.account(lane).headroom > 0 {
+        if self.ledger.entry(charge).account.headroom > 0 {
             return;
         }
+        let limits = &self.ports[self.ledger.port_of(charge) as usize].profile.ingress;
         if matches!(limits.threshold, Threshold::Dynamic { .. }) {
             self.settle(now);
         }
-        if self.ledger.slice_of(lane).may_resume(&self.ledger.account(lane), limits) {
+        let entry = self.ledger.entry(charge);
+        if self.ledger.slice_of(entry).may_resume(&entry.account, limits) {
             self.set_pausing(now, charge, false, agenda);
         }
     }
 
     fn set_pausing(&mut self, now: Time, charge: Charge, pausing: bool, agenda: &mut impl Agenda) {
-        self.ledger.set_pausing(charge, pausing);
-        let (index, group) = self.lanes.owner(self.payer(charge).0);
+        let (index, group) = (self.ledger.port_of(charge), self.ledger.entry(charge).group);
         let port = &mut self.ports[index as usize];
+        self.ledger.set_pausing(charge, pausing.then_some(&port.profile.ingress));
         port.pausing = port.pausing & !(1 << group) | u8::from(pausing) << group;
         port.restate_pause(now);
         self.wake_if_ready(now, index, agenda);
@@ -286,7 +332,7 @@ impl<'w> Switch<'w> {
             let port = &mut self.ports[index as usize];
             port.unsettled = !port.wake_pending && port.link.busy_until > now;
             if !port.unsettled && !port.wake_pending {
-                self.ledger.free(std::mem::take(&mut port.leaving));
+                self.ledger.free_unpaused(std::mem::take(&mut port.leaving));
             }
             port.unsettled
         });
@@ -296,7 +342,7 @@ impl<'w> Switch<'w> {
     fn wake_if_ready(&mut self, now: Time, index: u32, agenda: &mut impl Agenda) {
         let port = &mut self.ports[index as usize];
         if port.is_ready() {
-            port.wake(now, PortId { node: self.id, index }, agenda);
+            port.wake(now, self.id, index, agenda);
         }
     }
 }

@@ -1,7 +1,6 @@
 //! One port of a switch: all that a frame touches as it leaves, in two cache lines.
 
-use super::ledger::Charge;
-use crate::engine::{Agenda, Cause, Event};
+use crate::engine::{Agenda, Charge};
 use crate::link::Link;
 use crate::packet::{Packet, flag};
 use crate::probes::QueueMeter;
@@ -16,7 +15,6 @@ pub(super) struct Port<'w> {
     pub meter: QueueMeter,
     /// The frame on the wire, or the last one if its cells are not yet freed.
     pub leaving: Charge,
-    pub peak_headroom: u32,
     /// The mask of priorities with a frame waiting.
     pub backlog: u8,
     /// The mask of ingress accounts that are pausing the peer.
@@ -27,12 +25,7 @@ pub(super) struct Port<'w> {
     pub unsettled: bool,
 }
 
-/// A port by its switch and its number.
-#[derive(Clone, Copy)]
-pub(super) struct PortId {
-    pub node: u32,
-    pub index: u32,
-}
+const _: () = assert!(size_of::<Port>() == 128);
 
 impl<'w> Port<'w> {
     pub fn new(world: &'w World, node: u32, index: u32) -> Port<'w> {
@@ -41,7 +34,6 @@ impl<'w> Port<'w> {
             profile: world.profile_of(world.port(node, index)),
             meter: QueueMeter::default(),
             leaving: Charge::default(),
-            peak_headroom: 0,
             backlog: 0,
             pausing: 0,
             lossless: world.profile_of(world.port(node, index)).lossless,
@@ -77,10 +69,17 @@ impl<'w> Port<'w> {
 
     /// Makes the port look again as soon as its link is free.
     #[inline(always)]
-    pub fn wake(&mut self, now: Time, id: PortId, agenda: &mut impl Agenda) {
+    pub fn wake(&mut self, now: Time, node: u32, index: u32, agenda: &mut impl Agenda) {
         if !self.wake_pending {
             self.wake_pending = true;
-            agenda.schedule(Event::timer(now.max(self.link.busy_until), id.node, Cause::Transmit, id.index));
+            agenda.wake(now.max(self.link.busy_until), node, index);
         }
+    }
+
+    /// The same for a port that has just started a frame, and so has no wake-up pending.
+    #[inline(always)]
+    pub fn wake_when_free(&mut self, node: u32, index: u32, agenda: &mut impl Agenda) {
+        self.wake_pending = true;
+        agenda.wake(self.link.busy_until, node, index);
     }
 }

@@ -33,11 +33,11 @@ impl Telemetry {
 
     /// Call as each frame starts to leave.
     #[inline(never)]
-    pub fn stamp(&mut self, world: &World, now: Time, index: u32, port: &Port, mut packet: Packet) -> Packet {
+    pub fn stamp(&mut self, world: &World, now: Time, index: u32, port: &Port, packet: &mut Packet) {
         let stamp = Stamp { at: now, sent: self.sent[index as usize], queued: port.meter.bytes() };
-        self.sent[index as usize] += u64::from(port.link.wire_length(&packet));
+        self.sent[index as usize] += u64::from(port.link.wire_length(packet));
         if !packet.has(flag::TELEMETRY) {
-            return packet;
+            return;
         }
         let key = u64::from(packet.endpoint) << 32 | u64::from(index);
         match self.stamps.entry(key) {
@@ -57,6 +57,5 @@ impl Telemetry {
         if packet.has(flag::FINAL) {
             self.stamps.remove(&key);
         }
-        packet
     }
 }

@@ -1,8 +1,9 @@
 //! One switch driven frame by frame, with no engine. Port 0 is the egress under test.
 
 use super::*;
+use crate::engine::{Cause, Event, Heap};
 use crate::link::{PauseTiming, Weights};
-use crate::packet::{Kind, Marking, flag};
+use crate::packet::{Kind, Marking, Packet, flag};
 use crate::probes::DropCause;
 use crate::routes::{Attachment, PathHash, Routes};
 use crate::setup::{Classifier, Device, NodeSpec, PortProfile, PortSpec};
@@ -73,11 +74,23 @@ fn pause(time: u64, port: u32, mask: u32) -> Event {
 }
 
 /// Handles `events` and all that they cause, and returns what reached the neighbours, in order.
-fn play(switch: &mut Switch, mut events: Vec<Event>) -> Vec<Event> {
+fn play(switch: &mut Switch, heap: &mut Heap, events: &[Event]) -> Vec<Event> {
+    struct Neighbour;
+    impl Handler for Neighbour {
+        fn on_parcel(&mut self, _: Time, id: ParcelId, agenda: &mut impl Agenda) {
+            agenda.parcels().discard(id);
+        }
+        fn on_wake(&mut self, _: Time, _: u32, _: &mut impl Agenda) {}
+    }
+    events.iter().for_each(|event| heap.schedule(*event));
     let mut sent = Vec::new();
-    while let Some(next) = (0..events.len()).min_by_key(|&index| (events[index].time, events[index].cause as u8)) {
-        let event = events.remove(next);
-        if event.node == 2 { switch.handle(&event, &mut events) } else { sent.push(event) }
+    while let Some(event) = heap.peek() {
+        if event.node == 2 {
+            heap.hand_to(switch);
+        } else {
+            heap.hand_to(&mut Neighbour);
+            sent.push(event);
+        }
     }
     sent
 }
@@ -95,12 +108,12 @@ fn one_cell_frames_at_a_blocked_port_pause_and_drop_as_hardware_does() {
         let threshold = Threshold::Dynamic { alpha: Alpha::new(alpha), resume_offset: 0 };
         let limits = IngressLimits { reserve: reserved_cells * cell, headroom, threshold };
         let world = world(BufferProfile { cell, slices, pool, shared_headroom: None }, limits);
-        let mut switch = switch(&world);
-        play(&mut switch, vec![pause(0, 0, 1 << 3)]);
+        let (mut switch, mut heap) = (switch(&world), Heap::default());
+        play(&mut switch, &mut heap, &[pause(0, 0, 1 << 3)]);
         let (mut to_pause, mut count) = (0, 0);
         while switch.link(1).drops().is_empty() {
             count += 1;
-            if !play(&mut switch, vec![frame(count * 10_000, 64)]).is_empty() {
+            if !play(&mut switch, &mut heap, &[frame(count * 10_000, 64)]).is_empty() {
                 to_pause = count;
             }
         }
@@ -122,7 +135,7 @@ fn a_frame_is_held_until_its_tail_has_left_and_no_longer() {
     let world = small_world();
     // 1980 B and the gap take 160 ns, and two such frames are over the threshold.
     let pauses = |gap: u64| {
-        let sent = play(&mut switch(&world), vec![frame(0, 1980), frame(gap, 1980)]);
+        let sent = play(&mut switch(&world), &mut Heap::default(), &[frame(0, 1980), frame(gap, 1980)]);
         sent.iter().filter(|event| event.cause == Cause::PauseFrame).map(|event| event.time.0).collect::<Vec<_>>()
     };
     assert_eq!(pauses(160_000), []);
@@ -134,7 +147,11 @@ fn a_frame_is_held_until_its_tail_has_left_and_no_longer() {
 fn a_pause_waits_for_the_frame_in_progress() {
     let world = small_world();
     let towards_sender = Event { index: 0, packet: Packet { destination: 1, ..frame(0, 1980).packet }, ..frame(0, 0) };
-    let sent = play(&mut switch(&world), vec![pause(0, 0, 1 << 3), towards_sender, frame(10, 1980), frame(20, 1980)]);
+    let sent = play(
+        &mut switch(&world),
+        &mut Heap::default(),
+        &[pause(0, 0, 1 << 3), towards_sender, frame(10, 1980), frame(20, 1980)],
+    );
     let on_the_wire = sent.iter().filter(|event| event.cause != Cause::Root);
     let arrivals: Vec<_> = on_the_wire.map(|event| (event.cause, event.time.0)).collect();
     assert_eq!(arrivals, [(Cause::Frame, 1_160_000), (Cause::PauseFrame, 1_166_720)]);
@@ -147,8 +164,11 @@ fn marking_judges_the_queue_joined_or_the_queue_left() {
         world.port_profiles[0].red = Some(Red { kmin: 150, kmax: 150, pmax: 1.0, on_dequeue });
         let capable =
             |time| Event { packet: Packet { flags: flag::ECN_CAPABLE, ..frame(0, 100).packet }, ..frame(time, 0) };
-        let sent =
-            play(&mut switch(&world), vec![pause(0, 0, 1 << 3), capable(1), capable(2), capable(3), pause(9, 0, 0)]);
+        let sent = play(
+            &mut switch(&world),
+            &mut Heap::default(),
+            &[pause(0, 0, 1 << 3), capable(1), capable(2), capable(3), pause(9, 0, 0)],
+        );
         assert_eq!(sent.iter().map(|event| event.packet.has(flag::ECN_MARKED)).collect::<Vec<_>>(), expected);
     }
 }

@@ -1,8 +1,7 @@
 //! A switch's rarer events: pauses and their roots, the watchdog's polls, and faults.
 
 use super::Switch;
-use super::ledger::Charge;
-use crate::engine::{Agenda, Cause, Event};
+use crate::engine::{Agenda, Cause, Charge, ParcelId};
 use crate::link::ROOT_REACH;
 use crate::routes::Router;
 use crate::units::Time;
@@ -11,9 +10,11 @@ use crate::units::Time;
 const FRAMES_SAMPLED: usize = 64;
 
 impl Switch<'_> {
+    #[cold]
     #[inline(never)]
-    pub(super) fn on_rare_event(&mut self, event: &Event, agenda: &mut impl Agenda) {
-        let (now, index) = (event.time, event.index);
+    pub(super) fn on_rare_event(&mut self, now: Time, id: ParcelId, agenda: &mut impl Agenda) {
+        let event = &agenda.parcels().take(id, now);
+        let index = event.index;
         let link = &mut self.ports[index as usize].link;
         match event.cause {
             Cause::Root => {
@@ -55,9 +56,17 @@ impl Switch<'_> {
     }
 
     fn review_protection(&mut self, now: Time, index: u32, agenda: &mut impl Agenda) {
+        self.note_protection(index);
+        self.wake_if_ready(now, index, agenda);
+    }
+
+    pub(super) fn note_protection(&mut self, index: u32) {
         let port = &mut self.ports[index as usize];
         port.lossless = if port.link.has_pfc_off() { 0 } else { port.profile.lossless & !port.link.discarding() };
-        self.wake_if_ready(now, index, agenda);
+        for lane in (index as usize..self.queues.len()).step_by(self.ports.len()) {
+            let (port, priority) = (&self.ports[index as usize], self.ledger.lane(lane).group);
+            self.ledger.set_takes_own(lane, port.lossless >> priority & 1 != 0 && !port.profile.global_pause);
+        }
     }
 
     /// Finds the egress that holds most of an account which has begun to pause. Usually that is `egress`, to which the
@@ -70,18 +79,21 @@ impl Switch<'_> {
         priority: u8,
         agenda: &mut impl Agenda,
     ) {
-        let lane = self.payer(charge).0;
-        let (held, ingress) = (self.held_by(lane), self.lanes.owner(lane).0);
+        let (entry, parcels) = (self.ledger.entry(charge), &*agenda.parcels());
+        let (held, ingress) = (entry.held(), self.ledger.port_of(charge));
         let queue = |port: u32| &self.queues[self.lanes.of(port, priority)];
         let own_share = |port: &u32| {
-            let sample = self.slab.charges(queue(*port)).take(FRAMES_SAMPLED);
-            let (own, all) = sample
-                .fold((0, 0), |(own, all), other| (own + u64::from(self.ledger.lane_of(other) == Some(lane)), all + 1));
+            let sample = queue(*port).charges(parcels).take(FRAMES_SAMPLED);
+            let (own, all) =
+                sample.fold((0, 0), |(own, all), other| (own + u64::from(other.account == charge.account), all + 1));
             u64::from(queue(*port).bytes) * own / all
         };
-        let deep = (0..self.ports.len() as u32).filter(|port| queue(*port).bytes > held / 8);
-        let culprit =
-            if queue(egress).bytes >= held / 2 { egress } else { deep.max_by_key(own_share).unwrap_or(egress) };
+        let deep = || (0..self.ports.len() as u32).filter(|port| queue(*port).bytes > held / 8);
+        let culprit = match deep().nth(1) {
+            _ if queue(egress).bytes >= held / 2 => egress,
+            None => deep().next().unwrap_or(egress),
+            Some(_) => deep().max_by_key(own_share).unwrap_or(egress),
+        };
         *self.ports[ingress as usize].link.waits_for() = Some(culprit);
         self.tell_root(now, ingress, ROOT_REACH, agenda);
     }

@@ -109,6 +109,10 @@ impl Requester {
         self.messages.is_empty()
     }
 
+    pub fn oldest(&self) -> Option<&impl Sized> {
+        self.messages.front()
+    }
+
     pub fn has_failed(&self) -> bool {
         self.failed
     }
@@ -128,16 +132,38 @@ impl Requester {
         if self.settled == self.sent {
             self.note_progress(now, rules);
         }
+        let ends_message = self.next + 1 == self.messages[self.cursor].end;
+        let flags = self.ask_for_ack(ends_message, rules) | if self.next < self.sent { flag::RESENT } else { 0 };
         let posted = &self.messages[self.cursor];
-        self.since_ack_request += 1;
-        let ack_due = self.since_ack_request >= rules.ack_every || self.next + 1 == posted.end;
-        self.since_ack_request *= u32::from(!ack_due);
-        let flags = if ack_due { flag::ACK_REQUEST } else { 0 } | if self.next < self.sent { flag::RESENT } else { 0 };
         let (packet, end) = packet_at(posted, self.next..posted.end, flags, rules);
         self.cursor += usize::from(end == posted.end);
         self.next = end;
         self.sent = self.sent.max(end);
         packet
+    }
+
+    /// The next packet, if it is new and in the middle of a Write or Send.
+    #[inline(always)]
+    pub fn next_in_stream(&mut self, now: Time, rules: &Reliability) -> Option<Packet> {
+        let (sequence, posted) = (self.next, self.messages.get(self.cursor)?);
+        let (kind, tag) = (kind_of(posted.message.operation), posted.message.tag);
+        let in_the_middle = posted.first < sequence && sequence + 1 < posted.end && kind != Kind::ReadRequest;
+        if !in_the_middle || sequence != self.sent || self.has_repair() {
+            return None;
+        }
+        if self.settled == self.sent {
+            self.note_progress(now, rules);
+        }
+        (self.next, self.sent) = (sequence + 1, sequence + 1);
+        Some(rules.framing.packet(kind, self.ask_for_ack(false, rules), sequence, rules.mtu, tag))
+    }
+
+    /// Counts a packet, and returns its flag.
+    #[inline(always)]
+    fn ask_for_ack(&mut self, ends_message: bool, rules: &Reliability) -> u16 {
+        let due = self.since_ack_request + 1 >= rules.ack_every || ends_message;
+        self.since_ack_request = if due { 0 } else { self.since_ack_request + 1 };
+        if due { flag::ACK_REQUEST } else { 0 }
     }
 
     /// A slow sender must ask for an ACK early, or its timer would fire on packets that arrived.
@@ -172,6 +198,23 @@ impl Requester {
             self.deadline = now + rules.ack_timeout;
         }
         self.settle(now, rules);
+    }
+
+    /// Takes an ACK if it covers more of the oldest message but does not end it, and nothing is being repaired.
+    #[inline(always)]
+    pub fn on_partial_ack(&mut self, now: Time, packet: &Packet, rules: &Reliability) -> bool {
+        let through = unwrap_sequence(packet.sequence, self.settled);
+        let taken = self.messages.front().is_some_and(|oldest| through < oldest.end && !oldest.is_read())
+            && self.settled < through
+            && self.acknowledged < through
+            && through <= self.next
+            && self.repairs.is_none()
+            && rules.recovery != Recovery::GoBack0;
+        if taken {
+            (self.acknowledged, self.settled) = (through, through);
+            self.note_progress(now, rules);
+        }
+        taken
     }
 
     pub fn on_nak(&mut self, now: Time, packet: &Packet, rules: &Reliability) {
@@ -296,6 +339,7 @@ impl Requester {
         }
     }
 
+    #[inline(always)]
     fn note_progress(&mut self, now: Time, rules: &Reliability) {
         self.retries_used = 0;
         self.progress_at = now;
@@ -360,16 +404,22 @@ impl Requester {
     }
 }
 
+#[inline(always)]
+fn kind_of(operation: Operation) -> Kind {
+    match operation {
+        Operation::Write => Kind::Write,
+        Operation::Send => Kind::Send,
+        Operation::Read => Kind::ReadRequest,
+    }
+}
+
 /// The packet that begins `wanted`, and one past the last sequence that it covers.
 #[inline]
 fn packet_at(posted: &Posted, wanted: Range<u64>, mut flags: u16, rules: &Reliability) -> (Packet, u64) {
     let message = &posted.message;
     let offset_of = |sequence: u64| ((sequence - posted.first) * u64::from(rules.mtu)).min(message.bytes.into());
-    let (kind, end) = match message.operation {
-        Operation::Write => (Kind::Write, wanted.start + 1),
-        Operation::Send => (Kind::Send, wanted.start + 1),
-        Operation::Read => (Kind::ReadRequest, wanted.end.min(posted.end)),
-    };
+    let kind = kind_of(message.operation);
+    let end = if kind == Kind::ReadRequest { wanted.end.min(posted.end) } else { wanted.start + 1 };
     let bytes = offset_of(end) - offset_of(wanted.start);
     if wanted.start == posted.first {
         flags |= flag::FIRST;

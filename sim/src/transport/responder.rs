@@ -60,6 +60,18 @@ impl Responder {
         (self.saw_final && self.reads.is_empty()).then_some(self.expected)
     }
 
+    /// Takes a packet from the middle of a Write or Send, if it is the next and nothing beyond it has come. The caller
+    /// then delivers it, and acknowledges it if asked.
+    #[inline(always)]
+    pub fn on_next_in_stream(&mut self, packet: &Packet, rules: &Reliability) -> bool {
+        let taken =
+            packet.sequence == self.expected as u32 && self.early.is_none() && rules.recovery != Recovery::GoBack0;
+        if taken {
+            (self.expected, self.nak_sent) = (self.expected + 1, false);
+        }
+        taken
+    }
+
     #[inline]
     pub fn on_request(&mut self, now: Time, packet: &Packet, rules: &Reliability, out: &mut impl Replies) {
         let sequence = unwrap_sequence(packet.sequence, self.expected);

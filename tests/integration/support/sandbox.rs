@@ -6,6 +6,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use super::{files_in, fixture};
+
 pub struct Sandbox(tempfile::TempDir);
 
 /// Wherever a method takes a `line`, it is the arguments, separated by spaces.
@@ -22,6 +24,15 @@ impl Sandbox {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
         self
+    }
+
+    /// Copies in all that a folder of `fixtures/` holds.
+    pub fn with_fixtures(folder: &str) -> Sandbox {
+        let sandbox = Sandbox::new();
+        for name in files_in(&fixture(folder)) {
+            sandbox.write(&name, fs::read(fixture(folder).join(&name)).unwrap());
+        }
+        sandbox
     }
 
     pub fn read(&self, name: &str) -> String {

@@ -13,6 +13,7 @@ use crate::{AtKey, InputError, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
+#[warn(missing_docs)]
 pub enum Origin {
     /// From a measurement on hardware, or fitted to one.
     Measured,

@@ -7,8 +7,11 @@ mod product;
 
 pub use built_in::usual;
 pub use figure::{Figure, Figures, Origin, Stated};
-pub use media::{ByLink, Cable, Code, ETHERNET_RATES, Fec, INFINIBAND_RATES};
+pub use media::{Cable, Code, ETHERNET_RATES, Fec, INFINIBAND_RATES};
 pub use product::{Product, Shortfall};
+
+use std::num::NonZeroU32;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 use toml::de::DeTable;
@@ -16,7 +19,7 @@ use toml::de::DeTable;
 use crate::text::TextFile;
 use crate::{AtKey, InputError, Result};
 
-pub const PART_FORMAT: u32 = 1;
+pub(crate) const PART_FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -89,7 +92,7 @@ impl Part {
     pub fn parse(file: &TextFile) -> Result<Part> {
         #[derive(Deserialize)]
         struct Versioned {
-            format: u32,
+            format: NonZeroU32,
         }
         let place = |error: toml::de::Error| {
             let fix = "write a figure as key = { value = \"1us\", origin = \"assumed\", source = \"...\" }; \
@@ -97,18 +100,18 @@ impl Part {
             file.line_at(error.span().map_or(0, |span| span.start)).error(error.message()).fix(fix)
         };
         let Versioned { format } = toml::from_str(&file.text).map_err(place)?;
-        if format != PART_FORMAT {
-            return Err(file
-                .error(format!("this device profile has format {format}, and this version reads {PART_FORMAT}"))
-                .fix("use a newer rdmasim"));
+        if format.get() > PART_FORMAT {
+            return Err(InputError::newer_format("device profile", format, PART_FORMAT).within(&file.name));
         }
         let part: Part = toml::from_str(&file.text).map_err(place)?;
         part.check().map_err(|error| locate(file, error))?;
         Ok(part)
     }
 
+    /// Each is parsed once, since a study builds the same parts for every run.
     pub fn built_in(kind: PartKind, name: &str) -> Result<Part> {
-        Part::parse(&find(kind, name)?)
+        static PARSED: [OnceLock<Result<Part>>; built_in::PARTS.len()] = [const { OnceLock::new() }; _];
+        PARSED[position(kind, name)?].get_or_init(|| Part::parse(&find(kind, name)?)).clone()
     }
 
     fn check(&self) -> Result<()> {
@@ -173,11 +176,14 @@ pub fn nearest_name(typed: &str) -> Option<&'static str> {
     crate::nearest(typed, all().map(|part| part.1))
 }
 
+fn position(kind: PartKind, name: &str) -> Result<usize> {
+    let found = built_in::PARTS.iter().position(|part| part.0 == kind && is_named(part.1, name));
+    found.ok_or_else(|| InputError::unknown(&format!("{} model", kind.name()), name, names(kind)))
+}
+
 pub fn find(kind: PartKind, name: &str) -> Result<TextFile> {
-    match built_in::PARTS.iter().find(|part| part.0 == kind && is_named(part.1, name)) {
-        Some((_, name, text)) => Ok(TextFile::built_in(name, text)),
-        None => Err(InputError::unknown(&format!("{} model", kind.name()), name, names(kind))),
-    }
+    let (_, name, text) = built_in::PARTS[position(kind, name)?];
+    Ok(TextFile::built_in(name, text))
 }
 
 #[cfg(test)]

@@ -97,7 +97,7 @@ impl Graph {
         Wiring::check_size(0, 0, self.edges.len() as u64)
     }
 
-    pub fn into_cabling(mut self, file: &TextFile) -> Result<Cabling> {
+    pub(crate) fn into_cabling(mut self, file: &TextFile) -> Result<Cabling> {
         let mut cabling = Cabling::default();
         for (name, node) in &mut self.nodes {
             node.excluded = node.excluded.or((node.role.is_none() && roles::is_management(name)).then_some(MANAGEMENT));

@@ -18,7 +18,7 @@ pub mod settings;
 mod tests;
 
 pub use cabling::{Cable, Cabling, End, Node, Role, Servers};
-pub use facts::{LinkClass, LinkFacts};
+pub use facts::LinkFacts;
 pub use notes::{Note, NoteKind, Tally};
 
 use crate::text::TextFile;

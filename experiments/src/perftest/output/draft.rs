@@ -4,7 +4,7 @@ use super::layout::{Column, Layout};
 use super::{Row, Table};
 
 const LAST_SIZE_OF_A_SWEEP: u64 = 8 << 20;
-pub const MOST_WARNINGS: usize = 12;
+pub(crate) const MOST_WARNINGS: usize = 12;
 
 pub struct Draft {
     pub table: Table,

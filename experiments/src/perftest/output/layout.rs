@@ -40,7 +40,7 @@ pub struct Layout {
 
 impl Column {
     /// For a bare key of the JSON form's `results`.
-    pub fn of_key(key: &str) -> Option<Column> {
+    pub(crate) fn of_key(key: &str) -> Option<Column> {
         Some(match key {
             "msgsize" => Column::Bytes,
             "niterations" => Column::Iterations,
@@ -56,7 +56,7 @@ impl Column {
 }
 
 impl Layout {
-    pub fn begins(words: &[String]) -> bool {
+    pub(crate) fn begins(words: &[String]) -> bool {
         let is = |at: usize, names: &[&str]| words.get(at).is_some_and(|word| names.contains(&bare(word).as_str()));
         // An author who abridges a table often drops its iterations.
         words[0].ends_with("bytes") && is(1, &["iterations", "sl"])
@@ -94,7 +94,7 @@ impl Layout {
     }
 
     /// For a row that lost its headings, where the numbers leave no doubt. Five numbers may be either kind.
-    pub fn infer(numbers: &[Number], named: Option<Quantity>) -> Option<Layout> {
+    pub(crate) fn infer(numbers: &[Number], named: Option<Quantity>) -> Option<Layout> {
         use Column::*;
         let columns = match numbers {
             [_, _, _, _, rate] | [_, _, _, _, rate, _] if rate.decimals == 6 => {

@@ -12,7 +12,7 @@ mod words;
 
 use rdmasim_topologies::text::TextFile;
 use serde::Serialize;
-pub use settings::Settings;
+pub(crate) use settings::Settings;
 
 use super::{Quantity, Test};
 use crate::Result;
@@ -80,12 +80,12 @@ pub fn read(file: &TextFile) -> Result<Vec<Table>> {
 }
 
 /// Whether the file holds perftest's rows, or shows that perftest was run.
-pub fn recognises(file: &TextFile) -> bool {
+pub(crate) fn recognises(file: &TextFile) -> bool {
     if file.text.len() > MAX_BYTES { file.text.contains("#bytes") } else { reader::shows_perftest(file) }
 }
 
 /// Sets [`Table::echo`]. [`read`] does so within a file; call this again on the tables of several.
-pub fn mark_echoes(tables: &mut [Table]) {
+pub(crate) fn mark_echoes(tables: &mut [Table]) {
     /// The two ends of a run are never pasted further apart, and the bound keeps a long log quick.
     const REACH: usize = 64;
     for later in 1..tables.len() {

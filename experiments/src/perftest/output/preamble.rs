@@ -28,7 +28,7 @@ pub struct Name {
 
 impl Name {
     /// For a word such as `./ib_write_bw`: the test, and the part of the word that names it.
-    pub fn of_program(word: &str) -> Option<(Name, String)> {
+    pub(crate) fn of_program(word: &str) -> Option<(Name, String)> {
         let endings = [("_lat", Quantity::Latency), ("_bw", Quantity::Bandwidth)];
         let (ending, quantity) = endings.into_iter().find(|ending| word.contains(ending.0))?;
         let programs =
@@ -40,7 +40,7 @@ impl Name {
     }
 
     /// For words that end as `RDMA_Write Bidirectional BW Test` does: the test, and whether it runs both ways.
-    pub fn of_title(words: &[String]) -> Option<(Name, bool)> {
+    pub(crate) fn of_title(words: &[String]) -> Option<(Name, bool)> {
         let parts = words.iter().rev().flat_map(|word| word.rsplit('_')).map(bare).take(10);
         let parts: Vec<String> = parts.skip(1).skip_while(|part| part == "multicast").collect();
         let quantity = match parts.first()?.as_str() {
@@ -82,7 +82,7 @@ pub struct Preamble {
 }
 
 impl Preamble {
-    pub fn mention(&mut self, name: Name, flags: Flags, in_prose: bool) {
+    pub(crate) fn mention(&mut self, name: Name, flags: Flags, in_prose: bool) {
         if !in_prose && self.header.title.is_some() && (flags.any || self.header.title != Some(name)) {
             // The run that the header belongs to is over, or gave no rows.
             self.header = Header::default();
@@ -131,16 +131,16 @@ impl Preamble {
         }
     }
 
-    pub fn named_quantity(&self) -> Option<Quantity> {
+    pub(crate) fn named_quantity(&self) -> Option<Quantity> {
         self.header.title.or(self.mentions.last().map(|mention| mention.name)).map(|name| name.quantity)
     }
 
-    pub fn asks_for_bare_output(&self) -> bool {
+    pub(crate) fn asks_for_bare_output(&self) -> bool {
         self.mentions.iter().any(|mention| mention.flags.bare_output)
     }
 
     /// The table, as yet without rows, that all this leads up to, and whether its figures are CPU cycles.
-    pub fn begin_table(&mut self, quantity: Quantity, file: &str, line: usize) -> (Table, bool) {
+    pub(crate) fn begin_table(&mut self, quantity: Quantity, file: &str, line: usize) -> (Table, bool) {
         let (header, mut mentions) = (std::mem::take(&mut self.header), std::mem::take(&mut self.mentions));
         let title = header.title.filter(|title| title.quantity == quantity);
         mentions.retain(|mention| title.map_or(mention.name.quantity == quantity, |title| title == mention.name));

@@ -28,7 +28,7 @@ pub fn tables(file: &TextFile) -> Result<Vec<Table>> {
     Ok(tables)
 }
 
-pub fn shows_perftest(file: &TextFile) -> bool {
+pub(crate) fn shows_perftest(file: &TextFile) -> bool {
     let reader = Reader::over(file);
     reader.saw_a_run || !reader.drafts.is_empty()
 }

@@ -22,7 +22,7 @@ impl Number {
     }
 
     /// Half of the last digit. perftest prints two decimals or more, so fewer mean that zeros were trimmed.
-    pub fn rounding(self) -> f64 {
+    pub(crate) fn rounding(self) -> f64 {
         0.5 / 10u64.pow(self.decimals.max(2).into()) as f64
     }
 }
@@ -70,6 +70,6 @@ pub fn bare(word: &str) -> String {
 }
 
 /// The number that a value such as `4096[b]` begins with.
-pub fn leading_count(word: &str) -> Option<u32> {
+pub(crate) fn leading_count(word: &str) -> Option<u32> {
     word.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }

@@ -64,14 +64,10 @@ pub fn export_markdown(saved: &Path, out: Option<&Path>) -> Result<Exported> {
         figures.push(FigureFiles { png, svg });
     }
     batch.add_text(markdown.clone(), &format!("{}\n\n{SIGNATURE}\n", document.blocks.join("\n\n")))?;
-    batch.commit()?;
-
     // Figures left from a longer report would pass for this one's.
     let stale = (figures.len()..).map(figure_names).take_while(|[png, _]| earlier.contains(&format!("]({png})")));
-    for path in stale.flatten().map(|name| folder.join(name)).filter(|path| path.exists()) {
-        fs::remove_file(&path)
-            .map_err(|error| InputError::new(format!("cannot remove {}: {error}", path.display())))?;
-    }
+    stale.flatten().for_each(|name| batch.remove(folder.join(name)));
+    batch.commit()?;
     Ok(Exported { report, markdown, figures })
 }
 

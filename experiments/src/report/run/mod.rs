@@ -9,9 +9,10 @@ mod tests;
 mod uplinks;
 
 use super::canvas::shortened;
-use super::{Axis, Bar, Bars, Block, LONGEST_SCENARIO, MOST_FINDINGS, Page, Unit, topology, trust};
+use super::{Axis, Bar, Bars, Block, LONGEST_SCENARIO, Page, Unit, findings, topology, trust};
 use crate::results::{Line, Run, Summary, counted};
 use crate::scenario::to_text;
+use crate::study::validate::Likeness;
 
 /// Of traffic in one chart.
 const MOST_SERIES: usize = 6;
@@ -23,7 +24,7 @@ pub fn of_run(run: &Run, summary: &Summary, timeline: &[Line]) -> String {
     let worst = run.worst_port();
     let held = [over_time::pauses(run, summary, timeline)].into_iter();
     Page::new(run.design.name(), verdict, summary.basis())
-        .section("Findings", findings(summary))
+        .section("Findings", findings(&summary.findings, "`summary.json`"))
         .section("Faults and the watchdog", spread::faults(run, summary))
         .section("Traffic", tables::traffic(run, summary))
         .section("Load on the fabric", [topology::by_load(run, worst), load_by_tier(run)])
@@ -36,7 +37,7 @@ pub fn of_run(run: &Run, summary: &Summary, timeline: &[Line]) -> String {
         .section("Streams", flows::streams(run))
         .section("Worst ports", tables::ports(run, worst))
         .section("Drops", over_time::drops(run, summary, timeline).into_iter().chain(tables::drop_sites(summary)))
-        .section(trust::HEADING, trust::checks([(run, summary)]))
+        .section(trust::HEADING, trust::checks([(Likeness::of(&run.design), summary)]))
         .section("Parts", tables::figures(run, summary))
         .section("Running it again", rerun(run, summary))
         .html()
@@ -59,12 +60,6 @@ fn series_of(traffic: usize) -> usize {
 /// Says where the rest of a list is, if it was cut.
 fn remainder(count: usize, shown: usize, noun: &str, file: &str) -> Option<Block> {
     (count > shown).then(|| Block::paragraph(format!("`{file}` has {}.", counted((count - shown) as u64, noun))))
-}
-
-fn findings(summary: &Summary) -> impl Iterator<Item = Block> {
-    let shown: Vec<_> = summary.findings.iter().take(MOST_FINDINGS).cloned().collect();
-    let rest = remainder(summary.findings.len(), MOST_FINDINGS, "more finding", "summary.json");
-    Block::findings(&shown).into_iter().chain(rest)
 }
 
 fn load_by_tier(run: &Run) -> Block {

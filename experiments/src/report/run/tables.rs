@@ -4,9 +4,10 @@ use rdmasim_sim::units::Time;
 use rdmasim_topologies::catalog::Origin;
 
 use super::remainder;
+use crate::fabric::FigureUsed;
 use crate::report::canvas::shortened;
 use crate::report::{Block, Unit};
-use crate::results::{Outcome, PortResult, Run, Summary, counted};
+use crate::results::{Outcome, PortResult, Run, Summary, counted, percent};
 
 const MOST_ROWS: usize = 40;
 const MOST_DROP_SITES: usize = 12;
@@ -94,8 +95,8 @@ pub(super) fn ports(run: &Run, worst: PortResult) -> [Block; 2] {
         vec![
             shortened(&run.design.fabric.port_name(port.node, port.port), LONGEST_NAME),
             Unit::BitsPerSecond.write(port.spec.rate.0 as f64),
-            format!("{:.0}%", 100.0 * port.utilization()),
-            format!("{:.0}%", 100.0 * port.paused_share()),
+            percent(port.utilization()),
+            percent(port.paused_share()),
             Unit::Bytes.write(port.mean_queue().round()),
             Unit::Bytes.write(port.totals.peak_queue.into()),
             whole(port.totals.link.pauses_sent + port.totals.link.credit_stalls),
@@ -129,14 +130,20 @@ pub(super) fn drop_sites(summary: &Summary) -> Vec<Block> {
 
 pub(in crate::report) fn figures(run: &Run, summary: &Summary) -> [Block; 2] {
     let figures = run.design.fabric.layers.figures();
+    let figures = Vec::from_iter(&figures);
+    let (basis, count) = (summary.basis(), count_of_figures(&figures));
+    let note = format!("{basis} The parts give {count}. A figure that the scenario sets is not listed.");
+    [Block::Paragraph(note), table_of_figures(&figures)]
+}
+
+pub(in crate::report) fn count_of_figures(figures: &[&FigureUsed]) -> String {
     let assumed = figures.iter().filter(|figure| figure.origin == Origin::Assumed).count();
-    let note = format!(
-        "{} The parts give {}, with {assumed} assumed. A figure that the scenario sets is not listed.",
-        summary.basis(),
-        counted(figures.len() as u64, "figure")
-    );
-    let rows = figures.into_iter().map(|figure| {
-        vec![figure.part, figure.key, figure.value, format!("{:?}", figure.origin).to_lowercase(), figure.source]
+    format!("{}, with {assumed} assumed", counted(figures.len() as u64, "figure"))
+}
+
+pub(in crate::report) fn table_of_figures(figures: &[&FigureUsed]) -> Block {
+    let rows = figures.iter().map(|FigureUsed { part, key, value, origin, source, .. }| {
+        [part, key, value, &format!("{origin:?}").to_lowercase(), source].map(String::clone).to_vec()
     });
-    [Block::Paragraph(note), Block::table(&["Part", "Figure", "Value", "Origin", "Source"], 5, rows)]
+    Block::table(&["Part", "Figure", "Value", "Origin", "Source"], 5, rows)
 }

@@ -31,6 +31,7 @@ impl Run {
     }
 
     pub(super) fn add_capture(&self, batch: &mut Batch, folder: &Path) -> Result<()> {
+        [TRACE_FILE, PCAP_FILE].iter().for_each(|name| batch.remove(folder.join(name)));
         if self.world.tap.is_none() {
             return Ok(());
         }

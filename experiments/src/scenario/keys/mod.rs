@@ -131,7 +131,7 @@ section! {
 
 impl Scenario {
     /// Gives every entry of a list of tables its name, which no other entry of that list may have.
-    pub fn name_entries(&mut self) -> Result<()> {
+    pub(crate) fn name_entries(&mut self) -> Result<()> {
         let traffic = self.traffic.iter_mut().flatten();
         name_list("traffic", traffic.map(|keys| (&mut keys.name, keys.pattern.map_or("traffic", Pattern::word))))?;
         let faults = self.fault.iter_mut().flatten();
@@ -156,7 +156,7 @@ fn name_list<'a>(list: &str, entries: impl Iterator<Item = (&'a mut Option<Text>
 }
 
 /// Names for a list of tables, from each one's own name if it has one, or else a word with a count after the first.
-pub fn default_names(entries: impl Iterator<Item = (Option<String>, String)> + Clone) -> Vec<String> {
+pub(crate) fn default_names(entries: impl Iterator<Item = (Option<String>, String)> + Clone) -> Vec<String> {
     let mut taken: std::collections::HashSet<String> = entries.clone().filter_map(|entry| entry.0).collect();
     let mut counts = std::collections::HashMap::new();
     let mut invent = |word: String| loop {
@@ -170,7 +170,7 @@ pub fn default_names(entries: impl Iterator<Item = (Option<String>, String)> + C
 }
 
 /// Refuses a key that `owner`, such as "a fat-tree", has no use for.
-pub fn allow_only(section: &impl serde::Serialize, allowed: &[&[&str]], owner: &str) -> Result<()> {
+pub(crate) fn allow_only(section: &impl serde::Serialize, allowed: &[&[&str]], owner: &str) -> Result<()> {
     let allowed = allowed.concat();
     match super::keys_of(section).into_iter().find(|key| !allowed.contains(&key.as_str())) {
         Some(key) => Err(InputError::new(format!("{owner} has no use for `{key}`"))

@@ -14,7 +14,7 @@ pub struct Month(i64);
 
 impl Month {
     /// The month in which that many months from the start of this one have passed.
-    pub fn plus(self, months: f64) -> Month {
+    pub(crate) fn plus(self, months: f64) -> Month {
         Month(self.0 + months.floor() as i64)
     }
 }

@@ -72,8 +72,6 @@ section! {
         ranks: Whole<2, { rdmasim_topologies::MAX_HOSTS }>,
         /// For a collective: `packed`, the default, takes servers in order, and `scattered` at random.
         placement: Placement,
-        /// For a collective: each chunk is split over so many connections to its peer. Default: 1.
-        queue_pairs: Whole<1, 128>,
         /// For a collective: the most that a rank waits for before it passes data on. `depth` of them, by default 8, may
         /// be outstanding to a peer. Default: 128 KiB.
         chunk: Bytes<128, { MAX_MESSAGE as u64 }>,
@@ -136,7 +134,8 @@ section! {
         rate: Number<1_000_000_000>,
         /// For `rpc`: the time between each client's calls, as for heartbeats, in place of `depth`.
         interval: Duration<NANOSECOND, DAY>,
-        /// For `storage` and `rpc`: from each client to each target. Default: one for each port that leads there.
+        /// Queue pairs, or TCP connections, between two hosts. For a collective: each chunk is split over so many to its peer,
+        /// by default 1. For `storage` and `rpc`: from each client to each target, by default one for each port that leads there.
         connections: Whole<1, 1024>,
         /// For `storage` and `rpc`: a client gives up a connection that answers nothing for this long. Default: 5 s.
         timeout: Duration<MICROSECOND, DAY>,

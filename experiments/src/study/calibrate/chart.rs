@@ -14,7 +14,7 @@ pub struct Plotted {
 }
 
 /// A chart of latency and one of bandwidth, each if it has at least `fewest` rows.
-pub fn sweep_charts(rows: impl Iterator<Item = Plotted>, fewest: usize, caption: &str) -> Vec<Block> {
+pub(crate) fn sweep_charts(rows: impl Iterator<Item = Plotted>, fewest: usize, caption: &str) -> Vec<Block> {
     let mut rows: Vec<Plotted> = rows.collect();
     rows.sort_by(|one, other| (&one.sweep, one.bytes).cmp(&(&other.sweep, other.bytes)));
     let chart = |(quantity, axis, scale): (Quantity, Axis, f64)| {

@@ -98,7 +98,7 @@ impl Problem<'_> {
         costs
     }
 
-    pub fn loss_at(&mut self, at: &[f64]) -> f64 {
+    pub(crate) fn loss_at(&mut self, at: &[f64]) -> f64 {
         loss(&self.costs(at))
     }
 
@@ -110,7 +110,7 @@ impl Problem<'_> {
     }
 
     /// Levenberg-Marquardt on reweighted errors.
-    pub fn descend(&mut self, at: &mut Vec<f64>, free: &[usize]) -> f64 {
+    pub(crate) fn descend(&mut self, at: &mut Vec<f64>, free: &[usize]) -> f64 {
         let (mut errors, mut damping) = (self.costs(at), 1e-2);
         for _ in 0..MOST_STEPS {
             let weights: Vec<f64> = errors.iter().map(|error| 1.0 / loss(&[*error])).collect();
@@ -163,7 +163,7 @@ impl Problem<'_> {
     }
 
     /// The least loss found and where, starting from the usual values times each of `factors`.
-    pub fn search(&mut self, factors: &[f64]) -> (f64, Vec<f64>) {
+    pub(crate) fn search(&mut self, factors: &[f64]) -> (f64, Vec<f64>) {
         let free = Vec::from_iter(0..self.usual.len());
         let from = |factor: f64| {
             let mut at = self.usual.iter().zip(&self.most).map(|(usual, most)| most.min(usual * factor)).collect();
@@ -191,7 +191,7 @@ impl Problem<'_> {
         (0..at.len()).filter(|&index| basis.admit(self.slopes(at, &errors, index))).collect()
     }
 
-    pub fn doubts(&mut self, at: &[f64], free: &[usize]) -> Vec<(usize, Doubt)> {
+    pub(crate) fn doubts(&mut self, at: &[f64], free: &[usize]) -> Vec<(usize, Doubt)> {
         let errors = (self.errors)(at);
         let columns: Vec<_> = free.iter().map(|&index| self.slopes(at, &errors, index)).collect();
         let doubt = |(own, &index): (usize, &usize)| {

@@ -11,8 +11,8 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 pub(super) use chart::{Plotted, sweep_charts};
-pub use fit::{Fit, Point, fit, simulate};
-pub use parameters::PARAMETERS;
+pub(crate) use fit::{Fit, Point};
+pub use fit::{fit, simulate};
 use rdmasim_topologies::quantity::SIZE;
 use rdmasim_topologies::text::TextFile;
 pub use save::Destination;

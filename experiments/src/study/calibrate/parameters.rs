@@ -34,7 +34,7 @@ macro_rules! parameters {
 }
 
 /// Where the data cannot tell two apart, the earlier one is fitted and the later keeps its figure.
-pub const PARAMETERS: &[Parameter] = parameters! {
+pub(crate) const PARAMETERS: &[Parameter] = parameters! {
     Time latency, 300.0, 100_000.0;
     Time pcie_latency, 200.0, 20_000.0;
     Time doorbell, 200.0, 50_000.0;

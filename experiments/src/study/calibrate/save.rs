@@ -8,7 +8,7 @@ use toml::{Table, Value};
 
 use super::{Calibration, Comparison, Plotted, sweep_charts};
 use crate::fabric::fitted::{FITTED_KEYS, HEADING};
-use crate::output::{Batch, folder_of, relative};
+use crate::output::{Batch, check_writable, folder_of, relative};
 use crate::perftest::{Bench, Quantity};
 use crate::report::{Block, Page};
 use crate::scenario::keys::{Nic, Override};
@@ -44,7 +44,7 @@ impl Destination {
                 return Err(error.fix("choose another name with --out"));
             }
         }
-        Ok(Destination { scenario, report, batch })
+        check_writable(folder_of(out)).map(|()| Destination { scenario, report, batch })
     }
 
     pub fn save(mut self, calibration: &Calibration, source: &Source, bench: &Bench) -> Result<()> {

@@ -4,7 +4,7 @@ use rdmasim_topologies::catalog::{self, Part, PartKind, Product, Shortfall};
 use rdmasim_topologies::quantity::RATE;
 
 use super::{Base, listed, plain};
-use crate::finding::{Finding, Severity};
+use crate::finding::Finding;
 use crate::scenario::keys::Pattern;
 use crate::scenario::values::{Either, Text};
 use crate::scenario::{Author, Selection, Source};
@@ -40,7 +40,7 @@ fn adapt(source: Source, base: &Base, findings: &mut Vec<Finding>) -> Result<Sou
     for Unfit { kind, name, .. } in unfit {
         let chosen = listed(prepared.fabric.layers.part_names(kind));
         let message = format!("{name} does not carry {}, so {chosen} takes its place.", label(transport.word()));
-        let finding = Finding { severity: Severity::Info, ..Finding::warning("part-replaced", message) };
+        let finding = Finding::info("part-replaced", message);
         if !chosen.is_empty() && !findings.contains(&finding) {
             findings.push(finding);
         }

@@ -2,7 +2,7 @@
 
 use super::adapt::{self, label};
 use super::{Base, Contest, Entrant, lean, listed};
-use crate::finding::{Finding, Severity};
+use crate::finding::Finding;
 use crate::scenario::keys::{Scenario, Traffic, Transport};
 use crate::scenario::values::KeyValue;
 use crate::scenario::{Author, Source};
@@ -49,7 +49,7 @@ impl Contest {
         if lean.is_some() {
             let message = "This is a saved scenario, so a key that holds its default counts as not set, and each \
                            candidate has its own default. Give --set KEY=VALUE to hold one for all.";
-            findings.push(Finding { severity: Severity::Info, ..Finding::warning("defaults-reset", message.into()) });
+            findings.push(Finding::info("defaults-reset", message.into()));
         }
         store::check_size([drafts.len(), rigour.seeds])?;
         let entrants = drafts.iter().map(|draft| draft.enter(&base, &Setting::default())).collect::<Result<_>>()?;
@@ -149,7 +149,6 @@ pub(super) fn unequal_traffic(entrants: &[Entrant]) -> Option<Finding> {
             timeout: None,
             algorithm: None,
             placement: None,
-            queue_pairs: None,
             chunk: None,
             ..keys
         };

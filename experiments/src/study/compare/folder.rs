@@ -26,10 +26,12 @@ impl Contest {
 
 impl Comparison {
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let saved: Vec<_> =
-            self.candidates.par_iter().map(|each| each.run.save(&each.summary, &folder.join(&each.folder))).collect();
-        saved.into_iter().collect::<Result<()>>()?;
+        let staged: Vec<_> =
+            self.candidates.par_iter().map(|each| each.run.stage(&each.summary, &folder.join(&each.folder))).collect();
         let mut batch = Batch::sparing(self.candidates.iter().flat_map(|candidate| candidate.run.design.input_paths()));
+        for candidate in staged {
+            batch.join(candidate?);
+        }
         let (html, [chart, goodput]) = report::of_comparison(self);
         batch.add(folder.join("compare.csv"), |out| self.write_figures(out))?;
         batch.add_text(folder.join("report.html"), &html)?;

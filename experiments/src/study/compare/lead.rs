@@ -1,9 +1,10 @@
 //! The leader's margin over its best rival, which is what `--sensitivity` tries to undo.
 
 use super::scores::TOO_CLOSE;
-use super::verdict::{Ranking, percent};
+use super::verdict::Ranking;
 use super::{Candidate, Scores};
 use crate::results::Summary;
+use crate::results::percent;
 use crate::study::require::Requirement;
 use crate::study::sensitivity::Reading;
 

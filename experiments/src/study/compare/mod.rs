@@ -261,7 +261,7 @@ impl Comparison {
 }
 
 /// Such as `a, b and c`.
-fn listed<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
+pub(crate) fn listed<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
     match &items[..] {
         [earlier @ .., last] if !earlier.is_empty() => format!("{} and {last}", earlier.join(", ")),

@@ -7,7 +7,7 @@ use super::scores::{TOO_CLOSE, part};
 use super::{Candidate, Metric, listed};
 use crate::finding::Finding;
 use crate::report::Unit;
-use crate::results::counted;
+use crate::results::{counted, percent};
 
 /// More would bury the verdict. The table has them all.
 const MOST_NAMED: usize = 4;
@@ -175,14 +175,6 @@ impl<'c> Ranking<'c> {
         });
         let found: Vec<String> = overall.chain(by_traffic).take(2).collect();
         (!found.is_empty()).then(|| format!("But {}.", found.join(", and ")))
-    }
-}
-
-pub(super) fn percent(share: f64) -> String {
-    match share * 100.0 {
-        small if small < 0.1 => "under 0.1%".into(),
-        small if small < 0.95 => format!("{small:.1}%"),
-        other => format!("{other:.0}%"),
     }
 }
 

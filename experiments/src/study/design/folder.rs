@@ -32,7 +32,7 @@ impl Designs {
 
     /// A header, then a row for each design.
     pub fn table(&self) -> Vec<Vec<String>> {
-        let priced = self.designs.iter().any(|design| design.price.is_some());
+        let priced = self.designs.iter().any(|design| design.cost.is_some());
         let star = |origin| if origin == Some(Origin::Assumed) { "*" } else { "" };
         let header = [
             "design",
@@ -45,7 +45,7 @@ impl Designs {
             "power",
             "spare",
             "grows to",
-            "price",
+            "cost",
         ];
         let row = |design: &Blueprint| {
             let power = design
@@ -57,8 +57,8 @@ impl Designs {
                 RATE.round(design.bisection_gbps * 1e9),
                 power.unwrap_or("unknown".into()),
                 design.room_to_grow.to_string(),
-                design.most_hosts.to_string(),
-                design.price.map_or("unknown".into(), whole),
+                design.max_hosts.to_string(),
+                design.cost.map_or("unknown".into(), whole),
             ];
             [format!("{}{}", design.name, star(design.ports_origin))]
                 .into_iter()
@@ -72,15 +72,15 @@ impl Designs {
 
     fn page(&self) -> Page {
         let table = self.table();
-        let by_price = self.designs.iter().all(|design| design.price.is_some());
+        let by_price = self.designs.iter().all(|design| design.cost.is_some());
         let bar = |design: &Blueprint| {
             Bar::new(
                 &design.name,
-                design.price.filter(|_| by_price).unwrap_or((design.leaves + design.spines + design.cores) as f64),
+                design.cost.filter(|_| by_price).unwrap_or((design.leaves + design.spines + design.cores) as f64),
             )
         };
         let bars = Bars::new(
-            Axis::linear(if by_price { "Price, from your list" } else { "Switches" }, Unit::Count),
+            Axis::linear(if by_price { "Cost, from your prices" } else { "Switches" }, Unit::Count),
             self.designs.iter().map(bar),
         );
         let bill = |design: &Blueprint| {

@@ -4,6 +4,7 @@ mod folder;
 mod prices;
 mod scenario;
 mod shape;
+mod verdict;
 
 pub use prices::Prices;
 use rdmasim_sim::units::Rate;
@@ -83,9 +84,9 @@ pub struct Blueprint {
     /// More hosts that fit with no new switch in the top tier.
     pub room_to_grow: u64,
     /// The most hosts in as many tiers, with more switches and recabling.
-    pub most_hosts: u64,
+    pub max_hosts: u64,
     /// `None` unless every item has a price.
-    pub price: Option<f64>,
+    pub cost: Option<f64>,
     pub bill: Vec<Item>,
     pub findings: Vec<Finding>,
     /// Its file in the result folder.
@@ -138,7 +139,7 @@ impl Choice<'_> {
         ways.iter().filter(|way| way.0).fold(self.part.name.clone(), |name, way| name + way.1)
     }
 
-    fn most_hosts(&self, tiers: u8) -> u64 {
+    fn max_hosts(&self, tiers: u8) -> u64 {
         let Radix { cages, .. } = self.radix;
         self.radix.capacity(tiers) / cages * (cages / self.rails * self.rails)
     }
@@ -147,7 +148,7 @@ impl Choice<'_> {
         let (radix, rails) = (self.radix, self.rails);
         let shape = if rails > 1 { radix.rail(request.hosts / rails, rails) } else { radix.clos(request.hosts) };
         shape.ok_or_else(|| {
-            let (tiers, most) = if rails > 1 { ("two", self.most_hosts(2)) } else { ("three", radix.capacity(3)) };
+            let (tiers, most) = if rails > 1 { ("two", self.max_hosts(2)) } else { ("three", radix.capacity(3)) };
             let holds = |ratio: &f64| {
                 let looser =
                     Radix { hosts_per_uplink: radix.hosts_per_uplink / request.oversubscription * ratio, ..radix };
@@ -227,8 +228,8 @@ impl Choice<'_> {
             power_origin: watts.map(|watts| watts.origin),
             ports_origin: self.part.product.get("ports").map(|ports| ports.origin),
             room_to_grow: self.radix.grown(&shape, self.rails) - request.hosts,
-            most_hosts: self.most_hosts(shape.tiers()),
-            price: bill.iter().map(|line| Some(line.price? * line.count as f64)).sum(),
+            max_hosts: self.max_hosts(shape.tiers()),
+            cost: bill.iter().map(|line| Some(line.price? * line.count as f64)).sum(),
             bill,
             findings,
             scenario: String::new(),
@@ -319,37 +320,6 @@ pub fn design(request: &Request) -> Result<Designs> {
         .iter_mut()
         .enumerate()
         .for_each(|(index, design)| design.scenario = format!("{}.toml", crate::output::numbered(index, &design.name)));
-    let verdict = verdict(request, &designs);
+    let verdict = verdict::sentences(request, &designs);
     Ok(Designs { format: FORMAT, hosts: request.hosts, rate_gbps: request.rate.gbps(), verdict, designs, impossible })
-}
-
-fn verdict(request: &Request, designs: &[Blueprint]) -> Vec<String> {
-    let size = |design: &&Blueprint| (design.leaves + design.spines + design.cores, design.cables);
-    let smallest = designs.iter().min_by_key(size).expect("there is a design");
-    let (switches, cables) = (size(&smallest).0, counted(smallest.cables, "cable"));
-    let switches = format!("{switches} switch{}", if switches == 1 { "" } else { "es" });
-    let (hosts, rate, tiers) =
-        (counted(request.hosts, "host"), RATE.round(request.rate.0 as f64), counted(smallest.tiers.into(), "tier"));
-    let mut sentences = vec![format!(
-        "For {hosts} at {rate}, the smallest design is {}: {switches} in {tiers}, and {cables}.",
-        smallest.name
-    )];
-    let priced = designs.iter().filter_map(|design| Some((design.price?, design)));
-    sentences.extend(priced.min_by(|one, other| one.0.total_cmp(&other.0)).map(|(price, design)| {
-        format!("The cheapest that your list prices in full is {}, at {}.", design.name, folder::whole(price))
-    }));
-    let mut unpriced: Vec<&str> = designs
-        .iter()
-        .flat_map(|design| &design.bill)
-        .filter(|line| line.price.is_none())
-        .map(|line| line.item.as_str())
-        .collect();
-    unpriced.sort_unstable();
-    unpriced.dedup();
-    match request.prices {
-        None => sentences.push("For prices, fill in the price column of bill.csv and give it to --prices.".into()),
-        Some(_) if unpriced.is_empty() => {}
-        Some(_) => sentences.push(format!("Your list has no price for: {}.", unpriced.join("; "))),
-    }
-    sentences
 }

@@ -90,7 +90,7 @@ pub(super) fn candidates(title: &str, designs: &[Blueprint]) -> Option<Table> {
         let name = design.name.as_str();
         let mut candidate = toml! { name = name };
         candidate.extend(
-            design.price.map(|price| ("cost".into(), price.into())).into_iter().chain([("set".into(), set.into())]),
+            design.cost.map(|cost| ("cost".into(), cost.into())).into_iter().chain([("set".into(), set.into())]),
         );
         candidate
     };

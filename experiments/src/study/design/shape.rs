@@ -33,7 +33,7 @@ impl Shape {
         self.spines * self.links_per_spine
     }
 
-    pub fn fabric_links(&self) -> u64 {
+    pub(crate) fn fabric_links(&self) -> u64 {
         self.leaves * self.uplinks() + self.pods * self.spines * self.cores_per_spine * self.links_per_core
     }
 }
@@ -67,7 +67,7 @@ impl Radix {
     }
 
     /// In the fewest tiers that fit.
-    pub fn clos(&self, hosts: u64) -> Option<Shape> {
+    pub(crate) fn clos(&self, hosts: u64) -> Option<Shape> {
         if hosts <= self.capacity(1) {
             return Some(Shape { hosts_per_leaf: hosts, leaves: 1, pods: 1, leaves_per_pod: 1, ..Shape::default() });
         }
@@ -110,7 +110,7 @@ impl Radix {
     }
 
     /// The hosts that `shape` can take with no new switch in its top tier, and no more oversubscription than was asked.
-    pub fn grown(&self, shape: &Shape, rails: u64) -> u64 {
+    pub(crate) fn grown(&self, shape: &Shape, rails: u64) -> u64 {
         let fits =
             |hosts: &u64| self.uplinks_for(*hosts) <= shape.uplinks() && shape.uplinks() <= self.free_cages(*hosts);
         let per_leaf = (shape.hosts_per_leaf..=self.most_on_a_leaf()).rfind(fits).unwrap_or(shape.hosts_per_leaf);

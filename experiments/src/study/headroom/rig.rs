@@ -8,8 +8,8 @@ use super::{Question, Term};
 use crate::fabric::headroom::Ingress;
 use crate::fabric::{Fabric, FigureUsed, LinkModel};
 use crate::finding::Finding;
+use crate::model::{Prepared, check};
 use crate::scenario::Source;
-use crate::study::{Prepared, check};
 use crate::{InputError, Result};
 
 /// What a Write's first packet has within the MTU: IP 20, UDP 8, BTH 12, RETH 16 and ICRC 4.

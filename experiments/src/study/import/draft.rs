@@ -70,7 +70,7 @@ impl Draft {
     }
 
     /// About no file in particular.
-    pub fn remark(&mut self, kind: NoteKind, text: impl Into<String>) {
+    pub(crate) fn remark(&mut self, kind: NoteKind, text: impl Into<String>) {
         self.notes.push(Note { kind, text: text.into().replace(char::is_control, " ") });
     }
 
@@ -96,7 +96,7 @@ impl Draft {
     }
 
     /// A key of the whole scenario that holds unless some file states it. The scenario marks it, with the reason.
-    pub fn assume(&mut self, key: &str, value: impl Into<Value>, why: impl Into<String>) {
+    pub(crate) fn assume(&mut self, key: &str, value: impl Into<Value>, why: impl Into<String>) {
         if self.get(key).is_none() {
             let setting = Setting { key: key.to_owned(), value: value.into(), basis: Err(why.into()) };
             self.settings.push(setting);
@@ -113,7 +113,7 @@ impl Draft {
     }
 
     /// Every key of a scenario's table, or of the one that `prefix`, such as `pfc.`, names.
-    pub fn set_all(&mut self, prefix: &str, keys: Table) {
+    pub(crate) fn set_all(&mut self, prefix: &str, keys: Table) {
         for (key, value) in keys {
             match value {
                 Value::Table(inner) if !inner.is_empty() => self.set_all(&format!("{prefix}{key}."), inner),
@@ -193,13 +193,13 @@ impl Draft {
     }
 
     /// The index of the cable in a named port.
-    pub fn cable_at(&self, place: &Place) -> Option<usize> {
+    pub(crate) fn cable_at(&self, place: &Place) -> Option<usize> {
         let end = End { node: self.cabling.find(&place.node)?, port: Some(place.port.clone()) };
         self.cabling.plugged_into(&end).map(|found| found.0)
     }
 
     /// Gives ports' facts to their cables and a role to every node. Call it when no more cables are to come.
-    pub fn settle(&mut self) {
+    pub(crate) fn settle(&mut self) {
         let speaker = self.speaker;
         for (place, facts, file) in std::mem::take(&mut self.port_facts) {
             self.speaker = file;

@@ -12,8 +12,9 @@ mod writer;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+pub(crate) use rdmasim_topologies::import::Note;
+pub use rdmasim_topologies::import::NoteKind;
 use rdmasim_topologies::import::Role;
-pub use rdmasim_topologies::import::{Note, NoteKind};
 use rdmasim_topologies::text::TextFile;
 pub(super) use settings::names;
 pub use topology::in_words;

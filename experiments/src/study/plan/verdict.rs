@@ -6,7 +6,7 @@ use super::outlook::{Bound, Plan, Status};
 use super::remedies::{Remedy, about};
 use super::search::{Search, Step};
 use super::trials::Studied;
-use crate::finding::{Finding, Severity};
+use crate::finding::Finding;
 use crate::report::Unit;
 use crate::results::{Summary, counted};
 use crate::scenario::keys::Survive;
@@ -186,7 +186,7 @@ pub(super) fn caveats(planner: &Planner, base: &Studied, tried: &[Studied], toda
     );
     if planner.seeds.clone().count() == 1 {
         let message = "This is one seed's answer. Give --seeds 5 for early and late bounds.";
-        findings.push(Finding { severity: Severity::Info, ..Finding::warning("one-seed", message.into()) });
+        findings.push(Finding::info("one-seed", message.into()));
     }
     let of_remedies = tried.iter().flat_map(|studied| {
         let named =

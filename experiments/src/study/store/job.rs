@@ -9,7 +9,7 @@ use rdmasim_topologies::text::TextFile;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{FORMAT, VERSION, read_line};
+use super::{BUILD, FORMAT, read_line};
 use crate::scenario::{Enclosed, Source};
 use crate::study::{Design, Model, uncertainty};
 use crate::{InputError, Result};
@@ -39,7 +39,7 @@ impl Job {
     fn of_parts(seed: u64, scenario: &str, files: Enclosed) -> Job {
         let mut digest = Sha256::new();
         let named = files.iter().flat_map(|(name, file)| [name.as_str(), &file.text]);
-        for text in [VERSION, scenario].into_iter().chain(named) {
+        for text in [BUILD, scenario].into_iter().chain(named) {
             digest.update((text.len() as u64).to_le_bytes());
             digest.update(text);
         }
@@ -102,7 +102,7 @@ impl Job {
     pub fn to_line(&self) -> String {
         let files = self.files.iter().map(|(name, file)| (name.into(), file.text.as_str().into())).collect();
         let (hash, scenario) = (self.hash(), (*self.scenario).into());
-        let line = Line { format: FORMAT, version: VERSION.into(), hash, seed: self.seed, scenario, files };
+        let line = Line { format: FORMAT, version: BUILD.into(), hash, seed: self.seed, scenario, files };
         serde_json::to_string(&line).expect("a job has only text for keys") + "\n"
     }
 

@@ -19,6 +19,8 @@ use crate::{InputError, Result};
 /// Of a job and of its result.
 pub const FORMAT: u32 = 1;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The version with a digest of the sources. Only equal builds share jobs and results.
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGEST"));
 /// Of one study. Their summaries are held in memory together.
 pub const MOST_RUNS: usize = 20_000;
 
@@ -33,7 +35,7 @@ pub struct Record {
 
 impl Record {
     pub fn new(job: &Job, summary: Summary) -> Record {
-        Record { format: FORMAT, version: VERSION.into(), hash: job.hash(), summary }
+        Record { format: FORMAT, version: BUILD.into(), hash: job.hash(), summary }
     }
 
     /// One line of JSON.
@@ -63,9 +65,9 @@ fn read_line<T: DeserializeOwned>(text: &str, what: &str) -> Result<T> {
     let malformed =
         |error| InputError::new(format!("this is not a {what}: {error}")).fix("pass it on as it was printed");
     let Stamp { version } = serde_json::from_str(text).map_err(malformed)?;
-    if version != VERSION {
-        return Err(InputError::new(format!("this {what} is from rdmasim {version}, and this is rdmasim {VERSION}"))
-            .fix("install the same version on every machine"));
+    if version != BUILD {
+        return Err(InputError::new(format!("this {what} is from rdmasim {version}, and this is rdmasim {BUILD}"))
+            .fix("install the same build on every machine"));
     }
     serde_json::from_str(text).map_err(malformed)
 }

@@ -58,8 +58,10 @@ impl Sweep {
         let rows: Vec<_> = self.runs.iter().map(|run| run.summary.as_ref().map(&mut cells_of)).collect();
         let mut out = csv::Writer::from_writer(out);
         let keys = self.vary.0.iter().map(|varied| varied.key.as_str());
-        let heading = keys.chain(["seed", "outcome", "met", "error"]).chain(columns.iter().map(String::as_str));
-        out.write_record(heading.map(inert))?;
+        // `traffic.NAME.iops` is both what is offered and what is reached.
+        let is_varied = |metric: &str| keys.clone().any(|key| key == metric);
+        let metrics = columns.iter().map(|key| if is_varied(key) { format!("summary.{key}") } else { inert(key) });
+        out.write_record(keys.clone().chain(["seed", "outcome", "met", "error"]).map(inert).chain(metrics))?;
         for (run, row) in self.runs.iter().zip(rows) {
             let (outcome, mut cells) = row.unwrap_or_else(|| ("error".into(), HashMap::new()));
             let met = if run.requirements.is_empty() { String::new() } else { (!run.misses()).to_string() };

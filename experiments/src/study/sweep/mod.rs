@@ -5,6 +5,7 @@ mod verdict;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use serde::Serialize;
 
@@ -13,6 +14,7 @@ use super::metric::{Metric, Metrics};
 use super::require::{Check, Requirement};
 use super::store::{self, Fate, Job, Runner, Store};
 use super::uncertainty::{self, Spread};
+use super::validate::Likeness;
 use crate::finding::Finding;
 use crate::results::Summary;
 use crate::scenario::Source;
@@ -47,7 +49,7 @@ pub struct Survey {
     /// Those that were asked for.
     metrics: Vec<Metric>,
     requirements: Vec<Requirement>,
-    planned: Vec<(Setting, u64, Result<Job>)>,
+    planned: Vec<(Setting, u64, Result<Job>, Option<Likeness>)>,
     source: Source,
     inputs: Vec<PathBuf>,
 }
@@ -85,6 +87,8 @@ pub struct Entry {
     pub error: Option<String>,
     pub requirements: Vec<Check>,
     pub summary: Option<Summary>,
+    #[serde(skip)]
+    pub(crate) likeness: Option<Likeness>,
 }
 
 /// One setting, over its seeds.
@@ -121,15 +125,18 @@ impl Survey {
         let mine: Vec<_> =
             points.iter().enumerate().filter(|(at, _)| (at * seeds..(at + 1) * seeds).any(is_mine)).collect();
         let inputs = std::sync::Mutex::new(std::collections::BTreeSet::new());
-        let jobs = Job::of_each(&mine, |(_, point)| {
+        let likenesses = vec![OnceLock::new(); points.len()];
+        let jobs = Job::of_each(&mine, |(at, point)| {
             let source = point.apply(source)?;
             let design = super::Model::with_traffic(&source)?.design;
             inputs.lock().expect("nothing panics while holding it").extend(design.input_paths().map(PathBuf::from));
+            likenesses[*at].get_or_init(|| Likeness::of(&design));
             Job::of_design(&source, &design)
         });
         let runs = mine.iter().zip(&jobs).flat_map(|(&(at, point), job)| {
             let seeds = (at * seeds..).zip(&all_seeds).filter(|(run, _)| is_mine(*run));
-            seeds.map(move |(_, &seed)| (point.clone(), seed, job.clone().map(|job| job.with_seed(seed))))
+            let likeness = likenesses[at].get().copied();
+            seeds.map(move |(_, &seed)| (point.clone(), seed, job.clone().map(|job| job.with_seed(seed)), likeness))
         });
         Ok(Survey {
             title: design.name().into(),
@@ -145,13 +152,13 @@ impl Survey {
     }
 
     fn jobs(&self) -> impl Iterator<Item = &Job> {
-        self.planned.iter().filter_map(|(.., job)| job.as_ref().ok())
+        self.planned.iter().filter_map(|(_, _, job, _)| job.as_ref().ok())
     }
 
     /// Each point that cannot run, with the reason.
     pub fn bad_points(&self) -> impl Iterator<Item = String> {
         let points = self.planned.chunk_by(|one, other| one.0 == other.0).map(|runs| &runs[0]);
-        points.filter_map(|(set, _, job)| Some(format!("{set} cannot run: {}", job.as_ref().err()?)))
+        points.filter_map(|(set, _, job, _)| Some(format!("{set} cannot run: {}", job.as_ref().err()?)))
     }
 
     /// The runs that `store` lacks, each once.
@@ -173,12 +180,12 @@ impl Survey {
     pub fn run(self, runner: &Runner) -> Result<Sweep> {
         let mut fates = runner.run(&self.jobs().cloned().collect::<Vec<_>>())?.into_iter();
         let Survey { title: name, grid: vary, seeds, shard, mut metrics, requirements, planned, inputs, .. } = self;
-        let entry = |(set, seed, job): (Setting, u64, Result<Job>)| {
+        let entry = |(set, seed, job, likeness): (Setting, u64, Result<Job>, _)| {
             let hash = job.as_ref().ok().map(Job::hash);
             let found = job.map_or_else(Fate::Failed, |_| fates.next().expect("each job has a fate")).summary();
             let (error, summary) = (found.as_ref().err().map(InputError::to_string), found.ok().flatten());
             let checks = summary.iter().flat_map(|summary| requirements.iter().map(|each| each.check(summary)));
-            Entry { set, seed, hash, error, requirements: checks.collect(), summary }
+            Entry { set, seed, hash, error, requirements: checks.collect(), summary, likeness }
         };
         let runs: Vec<Entry> = planned.into_iter().map(entry).collect();
         let usual = [Metric::usual_for(runs.iter().flat_map(|run| &run.summary)), Metric::GOODPUT];

@@ -2,11 +2,11 @@
 
 use super::case::Claim::About;
 use super::published::{goodput_axis, runs};
-use super::report::percent;
 use super::{Case, Request};
 use crate::Result;
 use crate::report::{Bar, Bars};
 use crate::results::Run;
+use crate::results::percent_in_tenths;
 
 pub(super) const SOURCE: &str =
     "Guo et al., RDMA over Commodity Ethernet at Scale, SIGCOMM 2016, by way of second-hand notes";
@@ -22,7 +22,8 @@ pub(super) fn livelock(request: &Request) -> Result<Vec<Case>> {
     let (lossless, stuck, cured) =
         (with("fault.loss.enabled=false")?, with("nic.recovery=go-back-0")?, with("nic.recovery=go-back-n")?);
     let kept = stuck.iter().zip(&lossless).map(|(lossy, whole)| lossy.0 / whole.0).fold(0.0, f64::max);
-    let recovered = percent(cured.iter().zip(&lossless).map(|(lossy, whole)| lossy.0 / whole.0).fold(1.0, f64::min));
+    let recovered =
+        percent_in_tenths(cured.iter().zip(&lossless).map(|(lossy, whole)| lossy.0 / whole.0).fold(1.0, f64::min));
     let busy = stuck.iter().map(|run| run.1).fold(1.0, f64::min);
     let groups = [("no loss", &lossless), ("go-back-0", &stuck), ("go-back-N", &cured)];
     let bars = groups.into_iter().enumerate().flat_map(|(look, (name, runs))| {

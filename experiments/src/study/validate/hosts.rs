@@ -4,13 +4,13 @@ use statrs::statistics::Statistics;
 use toml::Table;
 
 use super::case::Point;
-use super::report::percent;
 use super::testbeds::{Row, Standing, TESTBEDS, Testbed};
 use super::{Case, Kind, Request, Subject, median};
 use crate::Result;
 use crate::perftest::{Bench, Quantity};
 use crate::quantity::{SIZE, three_figures};
 use crate::results::counted;
+use crate::results::percent_in_tenths;
 use crate::scenario::to_table;
 use crate::study::calibrate::{Plotted, fit, simulate, sweep_charts};
 
@@ -122,7 +122,7 @@ impl Scorer<'_> {
             },
             _ => {
                 let rows = counted(count, if kind == Kind::Fitted { "unseen row" } else { "row" });
-                let (mean, most) = (percent(errors().mean()), percent(worst.error()));
+                let (mean, most) = (percent_in_tenths(errors().mean()), percent_in_tenths(worst.error()));
                 Case::new(name, kind, source, &format!("the median of {rows} (mean {mean})"), median(errors())).noting(
                     format!("The worst row of the {name} case is {at}: {simulated} for {measured}, off by {most}."),
                 )

@@ -15,7 +15,8 @@ mod testbeds;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub use case::{Case, Kind};
-pub use nearest::{nearest, stored};
+pub use nearest::stored;
+pub(crate) use nearest::{Likeness, nearest};
 use rayon::prelude::*;
 use serde::Serialize;
 

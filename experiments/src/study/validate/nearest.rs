@@ -1,6 +1,7 @@
 //! The hardware checks that are most like a run. Their errors are read from the stored results of `validate`.
 
-use crate::results::{Run, Summary};
+use crate::model::Design;
+use crate::results::Summary;
 use crate::scenario::keys::{AlgorithmKind, Balance, Transport};
 
 const STORED: &str = include_str!("../../../measured/results.md");
@@ -35,19 +36,40 @@ pub fn stored(name: &str) -> Option<Vec<String>> {
     rows.find(|cells| cells[0].trim_end_matches(" *") == name)
 }
 
+/// What decides which checks are like a scenario, apart from its results.
+#[derive(Clone, Copy)]
+pub(crate) struct Likeness {
+    pub transport: Transport,
+    gbps: f64,
+    algorithm: AlgorithmKind,
+    balance: Balance,
+}
+
+impl Likeness {
+    pub fn of(Design { scenario, fabric, .. }: &Design) -> Likeness {
+        Likeness {
+            transport: scenario.transport(),
+            gbps: fabric.wiring.ports(0).first().map_or(1.0, |end| fabric.layers.link(end.link).rate.gbps()),
+            algorithm: fabric.layers.transports.algorithm_of(scenario.transport()),
+            balance: scenario.routing.as_ref().map_or(Balance::Ecmp, |keys| keys.balance()),
+        }
+    }
+}
+
 /// An idle pair of its transport at the nearest rate, then the experiments on the mechanisms that it uses.
-pub fn nearest(run: &Run, summary: &Summary) -> Vec<&'static str> {
-    let (scenario, transport) = (&run.design.scenario, run.design.scenario.transport());
+pub(crate) fn nearest(
+    Likeness { transport, gbps, algorithm, balance }: Likeness,
+    summary: &Summary,
+) -> Vec<&'static str> {
     let pairs = match transport {
         Transport::Infiniband => INFINIBAND_PAIRS,
         Transport::Iwarp => IWARP_PAIRS,
         Transport::Tcp => TCP_PAIRS,
         _ => ROCE_PAIRS,
     };
-    let gbps = run.world.nodes[0].ports.first().map_or(1.0, |port| port.rate.gbps());
     let distance = |pair: &&(f64, &str)| (pair.0 / gbps).ln().abs();
     let pair = pairs.iter().min_by(|one, other| distance(one).total_cmp(&distance(other))).map(|pair| pair.1);
-    let controller = match (transport, run.design.fabric.layers.transports.algorithm_of(transport)) {
+    let controller = match (transport, algorithm) {
         (Transport::Infiniband, AlgorithmKind::IbCc) => FECN,
         (Transport::Infiniband, _) => CREDITS,
         (Transport::Iwarp | Transport::Tcp, _) => &[],
@@ -55,8 +77,7 @@ pub fn nearest(run: &Run, summary: &Summary) -> Vec<&'static str> {
         (_, AlgorithmKind::Dctcp) => DCTCP,
         _ => &[],
     };
-    let balance = scenario.routing.as_ref().map_or(Balance::Ecmp, |keys| keys.balance());
-    let is_hashed = summary.uplinks.is_some() && !run.has_credits() && balance == Balance::Ecmp;
+    let is_hashed = summary.uplinks.is_some() && transport != Transport::Infiniband && balance == Balance::Ecmp;
     let others = [(summary.pause_frames > 0, PFC), (is_hashed, ECMP)].into_iter().filter(|(applies, _)| *applies);
     pair.into_iter().chain(controller.iter().chain(others.flat_map(|(_, cases)| cases)).copied()).collect()
 }

@@ -8,7 +8,7 @@ use super::{Case, Kind, Validation, median};
 use crate::Result;
 use crate::output::{Batch, claim_folder, json};
 use crate::report::{Block, Page};
-use crate::results::counted;
+use crate::results::{counted, percent_in_tenths};
 
 const FILES: [&str; 3] = ["validation.json", "report.html", "fitted.toml"];
 const FITS_HEADING: &str =
@@ -23,10 +23,6 @@ const GROUPS: [(&str, Kind, bool); 4] = [
     ("Published experiments and quoted figures", Kind::Published, false),
 ];
 
-pub(super) fn percent(share: f64) -> String {
-    format!("{:.1}%", 100.0 * share)
-}
-
 impl Case {
     fn subject(&self) -> &str {
         self.name.split('/').next().unwrap_or_default()
@@ -39,7 +35,7 @@ impl Case {
             self.compares.clone(),
             self.measured.clone(),
             self.simulated.clone(),
-            percent(self.error),
+            percent_in_tenths(self.error),
             self.gate.map_or("-".into(), |gate| format!("{:.0}% {outcome}", 100.0 * gate)),
         ]
     }
@@ -67,9 +63,11 @@ impl Validation {
             let Some(worst) = errors().max_by(f64::total_cmp) else { continue };
             let dependent = self.cases.iter().filter(belongs).filter(|case| !case.dependence.is_empty()).count();
             let dependent = if dependent > 0 { format!(" ({dependent} not independent)") } else { String::new() };
-            let (cases, middle) = (counted(errors().count() as u64, "case"), percent(median(errors())));
-            sentences
-                .push(format!("{title}: median error {middle}, worst {}, over {cases}{dependent}.", percent(worst)));
+            let (cases, middle) = (counted(errors().count() as u64, "case"), percent_in_tenths(median(errors())));
+            sentences.push(format!(
+                "{title}: median error {middle}, worst {}, over {cases}{dependent}.",
+                percent_in_tenths(worst)
+            ));
         }
         sentences
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::sizes::Line;
 use super::{Job, USUAL_STEP_COST};
-use crate::finding::{Finding, Severity};
+use crate::finding::Finding;
 use crate::results::{Account, Outcome, OwnTable, PortResult, Portion, Status, counted};
 
 /// A line that misses its check by more than this draws a warning.
@@ -205,7 +205,7 @@ pub(super) fn account(job: &Job, portion: &Portion) -> Account {
     account.findings.extend(failure.map(|failure| Finding::error("job-failed", failure)).into_iter().chain(doubt));
     if job.script.step_cost.0 == USUAL_STEP_COST {
         let message = format!("`{name}` rests on an assumed step_cost of 1us, and collectives are unvalidated.");
-        account.findings.push(Finding { severity: Severity::Info, ..Finding::warning("step-cost", message) });
+        account.findings.push(Finding::info("step-cost", message));
     }
     let across_rails = portion.run.design.fabric.servers.on_rails.then(|| job.load.across_rails / job.load.fabric);
     let whole = json!({

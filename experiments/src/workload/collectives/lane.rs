@@ -127,7 +127,7 @@ pub(super) struct Cursor {
 
 impl Cursor {
     /// The next step, which stays the next until [`Cursor::advance`].
-    pub fn peek(&mut self, lane: &Lane, size: u64, chunk: u64) -> Option<Step> {
+    pub(crate) fn peek(&mut self, lane: &Lane, size: u64, chunk: u64) -> Option<Step> {
         loop {
             let Stage { bytes, from, to } = &mut self.stage;
             let first = bytes.start..bytes.end.min(bytes.start + self.chunk);
@@ -146,7 +146,7 @@ impl Cursor {
         }
     }
 
-    pub fn advance(&mut self) {
+    pub(crate) fn advance(&mut self) {
         self.taken += 1;
     }
 }

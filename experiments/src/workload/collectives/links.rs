@@ -13,7 +13,7 @@ use crate::{InputError, Result};
 /// How links are made.
 #[derive(Clone, Copy)]
 pub(super) struct Widths {
-    pub queue_pairs: u32,
+    pub connections: u32,
     pub chunk: u64,
     /// Chunks outstanding on a link between servers.
     pub depth: u32,
@@ -31,7 +31,7 @@ pub(super) struct Load {
 
 pub(super) fn too_many(links: u64) -> InputError {
     InputError::new(format!("this collective needs {links} connections, and the limit is {MAX_FLOWS} in all"))
-        .fix("use fewer ranks or fewer `queue_pairs`")
+        .fix("use fewer ranks or fewer `connections`")
 }
 
 /// `hosts` and `lanes` are by rank.
@@ -47,7 +47,7 @@ pub(super) fn join(
     let apart =
         |one: u32, other: u32| servers.server_of(hosts[one as usize]) != servers.server_of(hosts[other as usize]);
     let joined = |one, other| reaches(&context.fabric.wiring, &context.world.routes, one, other);
-    let width = |one: u32, other: u32| if apart(one, other) { widths.queue_pairs } else { 1 };
+    let width = |one: u32, other: u32| if apart(one, other) { widths.connections } else { 1 };
     let (mut ranks, mut inlets, mut needed) = (Vec::new(), HashMap::new(), 0);
     for (rank, lanes) in (0..).zip(lanes) {
         let mut own = Links::default();

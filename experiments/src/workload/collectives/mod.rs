@@ -39,7 +39,7 @@ pub(super) const KEYS: &[&str] = &[
     "measured",
     "extrapolate_above",
     "algorithm",
-    "queue_pairs",
+    "connections",
     "chunk",
     "depth",
     "step_cost",
@@ -82,7 +82,7 @@ pub(super) fn install(keys: &mut Traffic, context: &mut Context, site: &mut Site
     check_algorithm(pattern, kind, algorithm, &ranks, context.room)?;
     let sizes = Sizes::read(keys, kind, ranks.hosts.len() as u32, capture.as_ref())?;
     let widths = Widths {
-        queue_pairs: keys.queue_pairs.get_or_insert(Whole(1)).0 as u32,
+        connections: keys.connections.get_or_insert(Whole(1)).0 as u32,
         chunk: keys.chunk.get_or_insert(Bytes(128 << 10)).0,
         depth: keys.depth.get_or_insert(Whole(8)).0 as u32,
     };

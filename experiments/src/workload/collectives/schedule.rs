@@ -28,7 +28,7 @@ impl Kind {
     }
 
     /// Bus bandwidth over algorithm bandwidth, as nccl-tests defines them.
-    pub fn bus_factor(self, ranks: u32) -> f64 {
+    pub(crate) fn bus_factor(self, ranks: u32) -> f64 {
         let others = 1.0 - 1.0 / f64::from(ranks);
         match self {
             Kind::AllReduce => 2.0 * others,
@@ -38,7 +38,7 @@ impl Kind {
     }
 
     /// Whether its size is an equal share for each rank.
-    pub fn has_shares(self) -> bool {
+    pub(crate) fn has_shares(self) -> bool {
         !matches!(self, Kind::AllReduce | Kind::Broadcast)
     }
 }

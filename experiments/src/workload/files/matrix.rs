@@ -78,7 +78,7 @@ pub(super) fn can_read(file: &TextFile) -> bool {
 
 /// Whether it is traffic by its own evidence. A table of ends and rates is cables unless something says otherwise: a
 /// heading such as `load`, a rate that no link has, or a pair in both directions.
-pub fn is_matrix(file: &TextFile) -> bool {
+pub(crate) fn is_matrix(file: &TextFile) -> bool {
     let Some((table, (headings, [source, destination, rate]))) = long(file) else { return square(file).is_some() };
     let of_cables = |word: &str| ["port", "length", "cable", "speed", "interface"].contains(&&*word.to_lowercase());
     if headings.iter().any(|heading| words(heading).any(of_cables)) {

@@ -11,11 +11,11 @@ mod sizes;
 #[cfg(test)]
 mod tests;
 
-pub use counters::Counters;
+pub(crate) use counters::Counters;
 pub use hosts::Hosts;
-pub use matrix::is_matrix;
-pub use nccl::Capture;
-pub use sizes::SizeDistribution;
+pub(crate) use matrix::is_matrix;
+pub(crate) use nccl::Capture;
+pub(crate) use sizes::SizeDistribution;
 
 use rdmasim_sim::units::{Span, Time};
 use rdmasim_topologies::import::{Note, NoteKind};
@@ -28,8 +28,8 @@ use crate::Result;
 use crate::scenario::values::{DAY, LARGEST_FLOW, SECOND};
 
 /// Of the flows that carry a file's rates.
-pub const USUAL_FLOW_BYTES: u64 = 128 << 10;
-pub const USUAL_PERCENTILE: f64 = 0.95;
+pub(crate) const USUAL_FLOW_BYTES: u64 = 128 << 10;
+pub(crate) const USUAL_PERCENTILE: f64 = 0.95;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FlowFormat {
@@ -61,13 +61,13 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn bits_per_second(&self) -> f64 {
+    pub(crate) fn bits_per_second(&self) -> f64 {
         self.rates.iter().map(|rate| rate.bits_per_second).sum()
     }
 }
 
 impl FlowFormat {
-    pub fn is_htsim(file: &TextFile) -> bool {
+    pub(crate) fn is_htsim(file: &TextFile) -> bool {
         file.records().take(8).any(htsim::is_header)
     }
 
@@ -88,7 +88,7 @@ impl FlowFormat {
     }
 
     /// The HPCC ns-3 simulator's inputs start at 2 s by convention.
-    pub fn usual_origin(self) -> Span {
+    pub(crate) fn usual_origin(self) -> Span {
         Span(if self == FlowFormat::Ns3 { 2 * SECOND } else { 0 })
     }
 
@@ -109,7 +109,7 @@ impl FlowFormat {
     }
 
     /// With no fabric to check against, and with times as the file has them.
-    pub fn read_alone(file: &TextFile) -> Result<Listing> {
+    pub(crate) fn read_alone(file: &TextFile) -> Result<Listing> {
         FlowFormat::of(file).read(file, FlowReader::new(Hosts::default(), Span::ZERO, Span::ZERO, MAX_FLOWS))
     }
 }

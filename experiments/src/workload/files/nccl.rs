@@ -81,7 +81,7 @@ fn figures(bytes: u64, words: &[&str]) -> Option<(usize, CaptureRow)> {
 }
 
 impl Capture {
-    pub fn recognises(file: &TextFile) -> bool {
+    pub(crate) fn recognises(file: &TextFile) -> bool {
         let names_busbw = |line: &Line| line.text.split_whitespace().any(|word| word.eq_ignore_ascii_case("busbw"));
         file.lines().filter(names_busbw).any(|line| is_heading(&words(line)))
     }
@@ -165,12 +165,12 @@ impl Capture {
     }
 
     /// What to say if no byte of it crossed a network.
-    pub fn no_fabric(&self) -> Option<&'static str> {
+    pub(crate) fn no_fabric(&self) -> Option<&'static str> {
         (self.servers == Some(1)).then_some("all its ranks are on one server, so it measured no fabric")
     }
 
     /// The mean time at each size but zero.
-    pub fn times_us(&self) -> BTreeMap<u64, f64> {
+    pub(crate) fn times_us(&self) -> BTreeMap<u64, f64> {
         let mut sums = BTreeMap::new();
         for row in self.rows.iter().filter(|row| row.bytes > 0) {
             let (sum, count) = sums.entry(row.bytes).or_insert((0.0, 0.0));

@@ -60,6 +60,7 @@ pub(super) fn arrivals(
             );
         }
     };
+    context.sampled = true;
     let (start, until) = (Time(keys.start().0), context.arrivals_end(keys)?);
     if until == Time::NEVER {
         return Err(endless_arrivals());

@@ -243,7 +243,7 @@ fn locate(file: &TextFile, names: &[&str], error: InputError) -> InputError {
 }
 
 impl Entry<'_> {
-    pub fn field_names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn field_names(&self) -> impl Iterator<Item = &str> {
         self.fields.keys().map(String::as_str)
     }
 

@@ -82,11 +82,11 @@ impl<'a> Config<'a> {
     }
 
     /// A switch that is off unless the file turns it on.
-    pub fn is_on(&self, key: &str) -> Result<bool> {
+    pub(crate) fn is_on(&self, key: &str) -> Result<bool> {
         self.find(key).map_or(Ok(false), Entry::flag)
     }
 
-    pub fn is_on_unless_off(&self, key: &str) -> Result<bool> {
+    pub(crate) fn is_on_unless_off(&self, key: &str) -> Result<bool> {
         self.find(key).map_or(Ok(true), Entry::flag)
     }
 
@@ -115,14 +115,14 @@ impl Entry<'_> {
     }
 
     /// A map's value for ports of this many bits per second.
-    pub fn for_rate(&self, rate: u64) -> Result<Entry<'_>> {
+    pub(crate) fn for_rate(&self, rate: u64) -> Result<Entry<'_>> {
         let pair = self.words.chunks(2).rfind(|pair| scaled(pair[0], 1) == Some(rate));
         let missing = || self.line.error(format!("this map has no entry for {}", RATE.write(rate)));
         let pair = pair.ok_or_else(|| missing().fix(format!("add the pair `{rate} VALUE`, and raise the count")))?;
         Ok(Entry { line: self.line, words: vec![pair[1]] })
     }
 
-    pub fn unsupported(&self, what: &str, fix: &str) -> InputError {
+    pub(crate) fn unsupported(&self, what: &str, fix: &str) -> InputError {
         self.line.error(format!("{what} is not supported")).fix(fix)
     }
 }

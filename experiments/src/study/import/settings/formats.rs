@@ -124,7 +124,8 @@ fn lookup(_: &Path, file: &TextFile) -> Result<Contents> {
         }
         headroom.insert(link, xoff.into());
     }
-    Ok(stated(json!({ "rows": rows.len(), "rows_below_flight": warnings.len(), "headroom_bytes": headroom }), warnings))
+    let facts = json!({ "profiles": rows.len(), "profiles_below_flight": warnings.len(), "headroom_bytes": headroom });
+    Ok(stated(facts, warnings))
 }
 
 /// Of several outputs in one file, the last.

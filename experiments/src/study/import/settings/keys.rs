@@ -47,7 +47,7 @@ impl Keys {
     }
 
     /// From the priority of each of 64 DSCPs, or of 8 PCPs.
-    pub fn classes(&mut self, priorities: &[u8]) {
+    pub(crate) fn classes(&mut self, priorities: &[u8]) {
         let (trust, key, per_priority) =
             if priorities.len() == 8 { ("pcp", "qos.pcp_map", 1) } else { ("dscp", "qos.dscp_map", 8) };
         let entries = priorities.iter().map(|priority| u32::from(*priority)).enumerate();
@@ -56,7 +56,7 @@ impl Keys {
     }
 
     /// A priority with no weight is strict. Weights past 100 are scaled down.
-    pub fn schedule(&mut self, weights: [Option<u32>; 8]) {
+    pub(crate) fn schedule(&mut self, weights: [Option<u32>; 8]) {
         let most = weights.iter().flatten().fold(100, |most, weight| most.max(*weight));
         let strict: Vec<usize> = (0..8).filter(|priority| weights[*priority].is_none()).collect();
         let scaled = (0..8).filter_map(|priority| Some((priority, weights[priority]? * 100 / most)));

@@ -67,7 +67,7 @@ impl At<'_> {
         self.add(NoteKind::Assumed, text);
     }
 
-    pub fn contradiction(&mut self, text: impl Display) {
+    pub(crate) fn contradiction(&mut self, text: impl Display) {
         self.add(NoteKind::Contradiction, text);
     }
 }

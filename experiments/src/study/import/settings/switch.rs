@@ -62,7 +62,7 @@ pub(super) struct Cabled<'a> {
 }
 
 impl Cabled<'_> {
-    pub fn add_keys(&self, keys: &mut Keys, at: &mut At) {
+    pub(crate) fn add_keys(&self, keys: &mut Keys, at: &mut At) {
         let port = self.port;
         port.mtu.into_iter().for_each(|mtu| keys.set("switch.mtu", mtu));
         port.lossless.iter().for_each(|priorities| keys.lossless(priorities));

@@ -21,7 +21,7 @@ pub(super) enum Pace {
 
 impl Pace {
     /// `None` for a closed loop.
-    pub fn per_second(self) -> Option<f64> {
+    pub(crate) fn per_second(self) -> Option<f64> {
         match self {
             Pace::Closed(_) => None,
             Pace::Random { per_second, .. } => Some(per_second),
@@ -51,7 +51,7 @@ impl Arrivals {
     }
 
     /// `None` once there are no more.
-    pub fn next_at(&self, plan: &Plan) -> Option<Time> {
+    pub(crate) fn next_at(&self, plan: &Plan) -> Option<Time> {
         Some(Time(self.next as u64)).filter(|time| *time < plan.until)
     }
 

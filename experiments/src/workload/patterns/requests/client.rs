@@ -81,12 +81,12 @@ impl Client {
         }
     }
 
-    pub fn is_done(&self, plan: &Plan) -> bool {
+    pub(crate) fn is_done(&self, plan: &Plan) -> bool {
         self.free.len() == self.requests.len() && self.arrivals.next_at(plan).is_none()
     }
 
     /// Does all that is due.
-    pub fn advance(&mut self, verbs: &mut Verbs, plan: &Plan) {
+    pub(crate) fn advance(&mut self, verbs: &mut Verbs, plan: &Plan) {
         let now = verbs.now();
         if self.watch_wake.take_if(|wake| *wake <= now).is_some() {
             self.watch(verbs, plan);
@@ -161,13 +161,13 @@ impl Client {
         found.ok().filter(|index| !self.channels[*index].failed)
     }
 
-    pub fn on_invitation(&mut self, verbs: &mut Verbs, plan: &Plan, endpoint: u32, command: Command) {
+    pub(crate) fn on_invitation(&mut self, verbs: &mut Verbs, plan: &Plan, endpoint: u32, command: Command) {
         if self.live_channel(endpoint).is_some() {
             plan.exchange_of(command).supply(verbs, endpoint, command);
         }
     }
 
-    pub fn on_answer(&mut self, verbs: &mut Verbs, plan: &Plan, endpoint: u32, command: Command) {
+    pub(crate) fn on_answer(&mut self, verbs: &mut Verbs, plan: &Plan, endpoint: u32, command: Command) {
         let Some(index) = self.live_channel(endpoint) else { return };
         let channel = &mut self.channels[index];
         channel.heard_at = verbs.now();
@@ -176,7 +176,7 @@ impl Client {
         self.end(verbs, plan, command, true);
     }
 
-    pub fn on_failure(&mut self, verbs: &mut Verbs, plan: &Plan, endpoint: u32) {
+    pub(crate) fn on_failure(&mut self, verbs: &mut Verbs, plan: &Plan, endpoint: u32) {
         let Some(index) = self.live_channel(endpoint) else { return };
         let channel = &mut self.channels[index];
         channel.failed = true;

@@ -44,7 +44,7 @@ impl Command {
         u64::from(self.request) << 32 | u64::from(self.bytes) << 5 | flags | step as u64
     }
 
-    pub fn from_tag(tag: u64) -> (Command, Step) {
+    pub(crate) fn from_tag(tag: u64) -> (Command, Step) {
         let kind = [Kind::Read, Kind::Write][(tag >> 3 & 1) as usize];
         let step = [Step::Part, Step::Ready, Step::Offer, Step::Invitation, Step::Completion][(tag & 7) as usize];
         (Command { request: (tag >> 32) as u32, kind, bytes: tag as u32 >> 5, fell_back: tag >> 4 & 1 == 1 }, step)
@@ -96,17 +96,17 @@ impl Exchange {
         }
     }
 
-    pub fn call(request: u32, response: u32) -> Exchange {
+    pub(crate) fn call(request: u32, response: u32) -> Exchange {
         Exchange { command: request, completion: response, ..PLAIN }
     }
 
     /// What a command and its completion take beyond their data.
-    pub fn overhead(&self) -> [u32; 2] {
+    pub(crate) fn overhead(&self) -> [u32; 2] {
         [self.command, self.completion]
     }
 
     /// The data of each command that a request of `bytes` takes.
-    pub fn pieces(&self, bytes: u32) -> impl ExactSizeIterator<Item = u32> + use<> {
+    pub(crate) fn pieces(&self, bytes: u32) -> impl ExactSizeIterator<Item = u32> + use<> {
         let largest = self.largest;
         (0..bytes.div_ceil(largest).max(1)).map(move |piece| (bytes - piece * largest).min(largest))
     }
@@ -116,7 +116,7 @@ impl Exchange {
     }
 
     /// At the client.
-    pub fn issue(&self, verbs: &mut Verbs, endpoint: u32, command: Command) {
+    pub(crate) fn issue(&self, verbs: &mut Verbs, endpoint: u32, command: Command) {
         let (data, step) = match command.kind {
             Kind::Read => (0, Step::Ready),
             Kind::Write if self.is_inline(command) => (command.bytes, Step::Ready),
@@ -126,7 +126,7 @@ impl Exchange {
     }
 
     /// At the target, in answer to an offer.
-    pub fn fetch(&self, verbs: &mut Verbs, endpoint: u32, command: Command) {
+    pub(crate) fn fetch(&self, verbs: &mut Verbs, endpoint: u32, command: Command) {
         match self.data_header {
             Some(header) => self.send(verbs, endpoint, header, command, Step::Invitation),
             None => verbs.post(endpoint, message(Operation::Read, command.bytes, command.tag(Step::Ready))),
@@ -134,7 +134,7 @@ impl Exchange {
     }
 
     /// At the client, in answer to an invitation.
-    pub fn supply(&self, verbs: &mut Verbs, endpoint: u32, command: Command) {
+    pub(crate) fn supply(&self, verbs: &mut Verbs, endpoint: u32, command: Command) {
         self.send(verbs, endpoint, self.data_header.unwrap_or(0) + command.bytes, command, Step::Ready);
     }
 

@@ -117,7 +117,7 @@ fn at_random(per_second: f64) -> Pace {
 
 impl Plan {
     /// With no data, and one copy of each request.
-    fn new(keys: &mut Traffic, context: &Context, site: &Site, parts: (Exchange, Service, Pace)) -> Result<Plan> {
+    fn new(keys: &mut Traffic, context: &mut Context, site: &Site, parts: (Exchange, Service, Pace)) -> Result<Plan> {
         let hosts = |value: &Option<Selection>, key| {
             let mut hosts = required(value, key, "\"h0\"", "this pattern")?.hosts(&context.fabric.wiring).at(key)?;
             hosts.sort_unstable();
@@ -134,6 +134,7 @@ impl Plan {
         if clients.is_empty() {
             return Err(InputError::new("the only client is the target itself").fix("name other hosts").key("clients"));
         }
+        context.sampled = true;
         let (start, until) = (Time(keys.start().0), context.arrivals_end(keys)?);
         let ((exchange, service, pace), timeout) = (parts, keys.timeout.get_or_insert(Duration(USUAL_TIMEOUT)).span());
         if timeout <= service.least_time() {

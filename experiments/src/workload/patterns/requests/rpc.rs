@@ -17,7 +17,7 @@ use crate::scenario::values::Whole;
 use crate::workload::{Context, Generated, Item, Site};
 use crate::{InputError, Result};
 
-pub const KEYS: &[&str] = &[
+pub(crate) const KEYS: &[&str] = &[
     "clients",
     "targets",
     "request",

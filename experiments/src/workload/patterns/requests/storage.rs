@@ -20,7 +20,7 @@ use crate::workload::files::SizeDistribution;
 use crate::workload::{Context, Flow, Generated, Item, Site};
 use crate::{AtKey, InputError, Result};
 
-pub const KEYS: &[&str] = &[
+pub(crate) const KEYS: &[&str] = &[
     "protocol",
     "clients",
     "targets",

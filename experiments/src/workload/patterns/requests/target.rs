@@ -25,7 +25,7 @@ impl Service {
         }
     }
 
-    pub fn least_time(self) -> Span {
+    pub(crate) fn least_time(self) -> Span {
         match self {
             Service::Disks { latency, .. } => latency,
             Service::Workers { time, .. } => time,
@@ -63,7 +63,7 @@ impl Target {
         }
     }
 
-    pub fn take_done(&mut self, now: Time) -> Option<(Option<u32>, Command)> {
+    pub(crate) fn take_done(&mut self, now: Time) -> Option<(Option<u32>, Command)> {
         self.serving.pop_front_if(|serving| serving.0 <= now).map(|(_, endpoint, command)| (endpoint, command))
     }
 }

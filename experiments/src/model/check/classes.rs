@@ -33,10 +33,10 @@ impl Subject<'_> {
         }
         let mut chosen = vec![false; design.workload.traffic.len()];
         for profile in &world.connection_profiles {
-            let wants_pfc = design.workload.traffic[usize::from(profile.traffic)].transport.traits().wants_pfc;
-            chosen[usize::from(profile.traffic)] |= wants_pfc && matters(profile.marking);
+            chosen[usize::from(profile.traffic)] |= matters(profile.marking);
         }
-        let flows = design.workload.flows.iter().filter(move |flow| chosen[usize::from(flow.traffic)]);
+        let flows = design.workload.flows.iter();
+        let flows = flows.filter(move |flow| chosen[usize::from(flow.traffic)] && flow.transport.traits().wants_pfc);
         Box::new(flows.flat_map(|flow| design.endpoints(flow.connection)).flat_map(move |endpoint| {
             let (marking, traffic) = (world.connection(endpoint).marking, Some(world.connection(endpoint).traffic));
             world.path(endpoint).map(move |hop| Crossing { hop, marking, traffic })

@@ -89,7 +89,7 @@ fn has_valley(wiring: &Wiring, routes: &Routes, destinations: &[u32]) -> bool {
 
 /// A cycle that traffic between some hosts could close over `routes`, among the links whose far end `holds` their
 /// sender back. Hosts do not forward, so all its links join switches.
-pub fn dependency_cycle(wiring: &Wiring, routes: &Routes, holds: impl Fn(Hop) -> bool) -> Option<Vec<Hop>> {
+pub(crate) fn dependency_cycle(wiring: &Wiring, routes: &Routes, holds: impl Fn(Hop) -> bool) -> Option<Vec<Hop>> {
     let destinations = destinations(routes);
     if !has_valley(wiring, routes, &destinations) {
         return None;

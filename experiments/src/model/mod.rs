@@ -1,20 +1,20 @@
-//! A scenario made ready to simulate.
+//! A scenario made ready to simulate, and checked.
+
+pub(crate) mod check;
 
 use std::path::{Path, PathBuf};
 
 use rdmasim_sim::nic::Program;
 use rdmasim_sim::setup::World;
-use rdmasim_sim::units::Time;
-use rdmasim_sim::{Control, Progress, Setup};
+use rdmasim_sim::units::{Span, Time};
+use rdmasim_sim::{Progress, Setup};
 
-use super::check;
 use crate::fabric::Fabric;
 use crate::finding::Finding;
-use crate::results::Run;
 use crate::scenario::keys::Scenario;
 use crate::scenario::values::Text;
 use crate::scenario::{Inputs, Source};
-use crate::workload::{Connection, Connector, Workload};
+use crate::workload::{Connection, Connector, Flow, Workload};
 use crate::{InputError, Result};
 
 /// All that is known of a scenario before it runs, apart from the engine's own copy of it.
@@ -79,6 +79,29 @@ impl Design {
         connection.0.map(|(host, number)| self.first_endpoints[host as usize] + number)
     }
 
+    /// The endpoint from which a flow's payload leaves.
+    pub(crate) fn sender_of(&self, flow: &Flow) -> u32 {
+        self.endpoints(flow.connection)[usize::from(flow.connection.0[0].0 != flow.demand.source)]
+    }
+
+    /// What the busiest link takes to carry its long flows, if their paths are known beforehand.
+    fn busiest_link(&self, world: &World) -> Span {
+        const LONG_FLOW_BYTES: u64 = 100_000;
+        if !world.has_fixed_paths() {
+            return Span::ZERO;
+        }
+        let mut loads: Vec<Vec<u64>> = world.nodes.iter().map(|node| vec![0; node.ports.len()]).collect();
+        for flow in self.workload.flows.iter().filter(|flow| !self.workload.is_generated(flow)) {
+            let Some(bytes) = flow.demand.bytes.filter(|bytes| *bytes >= LONG_FLOW_BYTES) else { continue };
+            for (node, port) in world.path(self.sender_of(flow)) {
+                let load = &mut loads[node as usize][port as usize];
+                *load = load.saturating_add(bytes);
+            }
+        }
+        let ports = world.nodes.iter().flat_map(|node| &node.ports).zip(loads.into_iter().flatten());
+        ports.map(|(port, bytes)| port.rate.time_to_send(bytes)).max().unwrap_or_default()
+    }
+
     /// Tells how far a run has come, by its time limit or by its bytes, whichever is nearer its end.
     pub fn share_done(&self) -> impl Fn(Progress) -> f64 + use<> {
         let bytes = self.workload.payload();
@@ -87,7 +110,7 @@ impl Design {
     }
 
     /// Every file that was read.
-    pub fn input_paths(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn input_paths(&self) -> impl Iterator<Item = &Path> {
         self.path.iter().chain(self.inputs.files.iter().map(|input| &input.path)).map(PathBuf::as_path)
     }
 }
@@ -134,16 +157,10 @@ impl Model {
         let setup = Setup {
             duration: design.scenario.duration.map(|duration| Time(duration.0)),
             warmup: design.warmup(),
-            shortest_run: design.workload.shortest_run(&world),
+            shortest_run: design.workload.shortest_run(&world).max(design.busiest_link(&world)),
             world,
             programs,
         };
         (design, setup)
-    }
-
-    pub fn run(self, control: &Control) -> Run {
-        let (design, setup) = self.into_setup();
-        let (world, observations) = rdmasim_sim::simulate(setup, control);
-        Run::new(design, world, observations)
     }
 }

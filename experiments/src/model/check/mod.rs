@@ -13,8 +13,8 @@ mod mtu;
 mod traffic;
 mod watchdog;
 
-pub(super) use cables::findings as cable_findings;
-pub use cycle::{Hop, dependency_cycle};
+pub(crate) use cables::findings as cable_findings;
+use cycle::Hop;
 
 use rdmasim_sim::setup::{PortProfile, World};
 

@@ -2,7 +2,9 @@
 //!
 //! Places that the same overrides reach share one layer, so a large fabric holds only a few.
 
-use std::collections::{HashMap, HashSet};
+mod overrides;
+
+use std::collections::HashSet;
 
 use rdmasim_topologies::Wiring;
 use rdmasim_topologies::catalog::{Origin, PartKind};
@@ -14,7 +16,7 @@ use super::phy::LinkModel;
 use super::transports::Transports;
 use super::{Settings, fit};
 use crate::finding::Finding;
-use crate::scenario::keys::{Override, Scenario, Transport, allow_only};
+use crate::scenario::keys::{Scenario, Transport};
 use crate::scenario::values::{Either, Flag, Text};
 use crate::scenario::{Inputs, Source, keys_of, to_table};
 use crate::{AtKey, InputError, Result};
@@ -165,121 +167,12 @@ impl Layers {
         Ok(())
     }
 
-    fn chosen_ports(&self, entry: &Override, wiring: &Wiring) -> Result<Vec<(u32, usize)>> {
-        let distinct = |mut nodes: Vec<u32>| {
-            nodes.sort_unstable();
-            nodes.dedup();
-            nodes
-        };
-        let nodes = distinct(entry.nodes().nodes(wiring).at("nodes")?);
-        let peers = entry.peers.as_ref().map(|peers| peers.nodes(wiring).map(distinct)).transpose().at("peers")?;
-        let mut ports: Vec<(u32, usize)> =
-            nodes.iter().flat_map(|&node| (0..wiring.ports(node).len()).map(move |port| (node, port))).collect();
-        ports.retain(|&(node, port)| {
-            let end = wiring.ports(node)[port];
-            peers.as_ref().is_none_or(|peers| peers.binary_search(&end.peer).is_ok())
-                && entry.ports.as_ref().is_none_or(|names| {
-                    let label = wiring.port_label(node, port);
-                    names.0.iter().any(|name| label.is_some_and(|label| label.eq_ignore_ascii_case(&name.0)))
-                })
-                && entry.port_rate.is_none_or(|rate| self.link(end.link).rate == rate.rate())
-        });
-        if ports.is_empty() {
-            return Err(InputError::new("this override matches no port")
-                .fix("check `nodes`, `peers`, `ports` and `port_rate` against the topology"));
-        }
-        Ok(ports)
-    }
-
-    /// The links that an override changes.
-    fn chosen_links(&self, entry: &Override, wiring: &Wiring) -> Result<Vec<u32>> {
-        if entry.link.is_none() {
-            return Ok(Vec::new());
-        }
-        if entry.port_rate.is_some() {
-            return Err(InputError::new("a link cannot be chosen by its rate")
-                .fix("choose it by `nodes` and `peers`")
-                .key("port_rate"));
-        }
-        Ok(self.chosen_ports(entry, wiring)?.into_iter().map(|(node, port)| wiring.ports(node)[port].link).collect())
-    }
-
-    fn override_devices(
-        &mut self,
-        index: usize,
-        entry: &mut Override,
-        inputs: &mut Inputs,
-        wiring: &Wiring,
-    ) -> Result<()> {
-        let mut ports = self.chosen_ports(entry, wiring)?;
-        let whole_nodes = entry.peers.is_none() && entry.ports.is_none() && entry.port_rate.is_none();
-        if !whole_nodes {
-            let owner = "an override of some ports alone";
-            allow_only(
-                &entry.switch.clone().unwrap_or_default(),
-                &[&["mtu", "fec", "reserve", "egress_alpha", "egress_limit"]],
-                owner,
-            )
-            .at("switch")?;
-            allow_only(&entry.nic.clone().unwrap_or_default(), &[&["fec", "pause_response"]], owner).at("nic")?;
-        }
-        let reaches = |hosts: bool| ports.iter().any(|port| wiring.is_host(port.0) == hosts);
-        for (table, given, hosts) in [
-            ("nic", entry.nic.is_some(), true),
-            ("switch", entry.switch.is_some(), false),
-            ("ecn", entry.ecn.is_some(), false),
-        ] {
-            if given && !reaches(hosts) {
-                let cause = format!("this override matches no {}", if hosts { "host" } else { "switch" });
-                return Err(InputError::new(cause).fix("name one in `nodes`").key(table));
-            }
-        }
-        let mut new_parts = [None; 2];
-        let models = [
-            entry.nic.as_mut().and_then(|nic| nic.model.as_mut()),
-            entry.switch.as_mut().and_then(|switch| switch.model.as_mut()),
-        ];
-        for (kind, model) in KINDS.into_iter().zip(models).filter_map(|(kind, model)| Some((kind, model?))) {
-            new_parts[kind as usize] = Some(self.parts.len());
-            self.parts.push(LoadedPart::load(kind, model, inputs).at(format_args!("{}.model", kind.name()))?);
-        }
-        let given = to_table(&Settings::given(&entry.nic, &entry.switch, &entry.pfc, &entry.ecn, &entry.qos));
-        if given.values().all(|keys| keys.as_table().is_none_or(Table::is_empty)) {
-            return match entry.link {
-                Some(_) => Ok(()),
-                None => Err(InputError::new("this override changes nothing")
-                    .fix("add a table such as link = { rate = \"25Gbps\" }")),
-            };
-        }
-        let mut made: HashMap<u32, u32> = HashMap::new();
-        let mut change = |layer: &mut u32| -> Result<()> {
-            if !made.contains_key(layer) {
-                let Layer { settings, parts, .. } = &self.layers[*layer as usize];
-                let (mut keys, mut parts) = (to_table(settings), *parts);
-                for (old, new) in parts.iter_mut().zip(new_parts).filter_map(|(old, new)| Some((old, new?))) {
-                    self.parts[std::mem::replace(old, new)].withdraw(&mut keys, true);
-                    overlay(&mut keys, self.parts[new].keys.clone());
-                }
-                overlay(&mut keys, given.clone());
-                made.insert(*layer, self.layers.len() as u32);
-                let mut settings = Settings::filled(keys)?;
-                self.parts[parts[PartKind::Switch as usize]].scale_headroom(&mut settings)?;
-                self.layers.push(Layer { settings, parts, made_by: Some(index) });
-            }
-            *layer = made[layer];
-            Ok(())
-        };
-        ports.iter().try_for_each(|&(node, port)| change(&mut self.of_port[node as usize][port]))?;
-        ports.dedup_by_key(|port| port.0);
-        ports.iter().filter(|_| whole_nodes).try_for_each(|&(node, _)| change(&mut self.of_node[node as usize]))
-    }
-
     /// Equal numbers mean equal settings.
-    pub fn node_layer(&self, node: u32) -> u32 {
+    pub(crate) fn node_layer(&self, node: u32) -> u32 {
         self.of_node[node as usize]
     }
 
-    pub fn port_layer(&self, node: u32, port: u32) -> u32 {
+    pub(crate) fn port_layer(&self, node: u32, port: u32) -> u32 {
         self.of_port[node as usize][port as usize]
     }
 
@@ -303,7 +196,7 @@ impl Layers {
         &self.parts[self.layers[self.node_layer(node) as usize].parts[kind as usize]]
     }
 
-    pub fn part_name(&self, kind: PartKind, node: u32) -> &str {
+    pub(crate) fn part_name(&self, kind: PartKind, node: u32) -> &str {
         &self.part(kind, node).part.name
     }
 
@@ -323,12 +216,12 @@ impl Layers {
     }
 
     /// Each different set of settings that some host has.
-    pub fn of_hosts(&self) -> impl Iterator<Item = &Settings> {
+    pub(crate) fn of_hosts(&self) -> impl Iterator<Item = &Settings> {
         self.layers_of(PartKind::Nic).map(|layer| &layer.settings)
     }
 
     /// The names of the parts of one kind that are in use.
-    pub fn part_names(&self, kind: PartKind) -> Vec<String> {
+    pub(crate) fn part_names(&self, kind: PartKind) -> Vec<String> {
         distinct(self.layers_of(kind).map(|layer| self.parts[layer.parts[kind as usize]].part.name.clone()))
     }
 
