@@ -4,7 +4,8 @@ use rand::seq::SliceRandom;
 use rdmasim_sim::random::{Purpose, stream};
 
 pub const CASES: &[Case] = &[
-    Case { name: "permutation-1024", k: 16, load: Load::Permutation { bytes: 2_000_000 } },
+    Case { name: "permutation-1024", ..Case::permutation(16) },
+    Case { name: "permutation-8192", ..Case::permutation(32) },
     Case { name: "all-reduce-512", k: 16, load: Load::Ring { ranks: 512, bytes: 64_000_000 } },
     Case { name: "incast-127", k: 8, load: Load::Incast { bytes: 8_000_000 } },
     Case { name: "dcqcn-mix-128", k: 8, load: Load::DcqcnMix { micros: 5000 } },
@@ -21,11 +22,11 @@ const PAUSE_AT: u32 = 15;
 
 pub struct Case {
     pub name: &'static str,
-    k: u32,
-    load: Load,
+    pub k: u32,
+    pub load: Load,
 }
 
-enum Load {
+pub enum Load {
     Permutation {
         bytes: u64,
     },
@@ -37,6 +38,11 @@ enum Load {
         bytes: u64,
     },
     DcqcnMix {
+        micros: u32,
+    },
+    /// 8 KB flows, at this share of each link.
+    Poisson {
+        load: f64,
         micros: u32,
     },
     /// The same permutation and payload size, with each transport's defaults.
@@ -55,7 +61,11 @@ fn pfc_alone(traffic: &str) -> String {
 }
 
 impl Case {
-    fn hosts(&self) -> u32 {
+    pub const fn permutation(k: u32) -> Case {
+        Case { name: "permutation", k, load: Load::Permutation { bytes: 2_000_000 } }
+    }
+
+    pub fn hosts(&self) -> u32 {
         self.k.pow(3) / 4
     }
 
@@ -69,7 +79,7 @@ impl Case {
                 (order.iter().copied().zip(order.iter().copied().cycle().skip(1)).collect(), bytes)
             }
             Load::Incast { bytes } => ((1..hosts).map(|sender| (sender, 0)).collect(), bytes),
-            Load::DcqcnMix { .. } | Load::Over { .. } | Load::Ring { .. } => return None,
+            Load::DcqcnMix { .. } | Load::Over { .. } | Load::Poisson { .. } | Load::Ring { .. } => return None,
         };
         let flows = (1..).zip(&pairs).map(|(id, (from, to))| format!("{from}->{to} id {id} start 0 size {bytes}\n"));
         Some(format!("Nodes {hosts}\nConnections {}\n{}", pairs.len(), flows.collect::<String>()))
@@ -99,6 +109,9 @@ impl Case {
                 ),
                 Load::Over { transport } => {
                     format!("transport = '{transport}'\ntraffic = [{{ pattern = 'permutation', size = '16MB' }}]")
+                }
+                Load::Poisson { load, micros } => {
+                    pfc_alone(&format!("pattern = 'poisson', size = '8KB', load = {load}, until = '{micros}us'"))
                 }
                 Load::Ring { ranks, bytes } => {
                     pfc_alone(&format!("pattern = 'all-reduce', ranks = {ranks}, size = '{bytes}B'"))

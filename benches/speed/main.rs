@@ -2,7 +2,9 @@
 
 mod calibration;
 mod cases;
+mod growth;
 mod importing;
+mod scale;
 mod stall;
 mod sweep;
 
@@ -10,6 +12,7 @@ use std::error::Error;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::time::Instant;
 
 use clap::Parser;
 use wait4::Wait4;
@@ -21,7 +24,9 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 /// Runs this many rounds, and prints them.
 type Table = fn(u16) -> Result<()>;
 
-const OWN_TABLES: [(&str, Table); 4] = [
+const OWN_TABLES: [(&str, Table); 6] = [
+    (scale::NAME, scale::table),
+    (growth::NAME, growth::table),
     (importing::NAME, importing::table),
     (calibration::NAME, calibration::table),
     (stall::NAME, stall::table),
@@ -46,6 +51,7 @@ struct Args {
 
 struct Cost {
     cpu_seconds: f64,
+    wall_seconds: f64,
     peak_mib: f64,
 }
 
@@ -54,12 +60,14 @@ fn measure(program: &Path, arguments: &str, folder: &Path) -> Result<(Cost, Stri
     let printed = folder.join("stdout");
     let mut command = Command::new(program);
     command.args(arguments.split_whitespace()).current_dir(folder).stdout(File::create(&printed)?);
+    let start = Instant::now();
     let used = command.spawn().map_err(|error| format!("cannot run {}: {error}", program.display()))?.wait4()?;
     if !used.status.success() {
         return Err(format!("{} ended with {}", program.display(), used.status).into());
     }
     let cpu_seconds = (used.rusage.utime + used.rusage.stime).as_secs_f64();
-    Ok((Cost { cpu_seconds, peak_mib: used.rusage.maxrss as f64 / f64::from(1 << 20) }, fs::read_to_string(printed)?))
+    let (wall_seconds, peak_mib) = (start.elapsed().as_secs_f64(), used.rusage.maxrss as f64 / f64::from(1 << 20));
+    Ok((Cost { cpu_seconds, wall_seconds, peak_mib }, fs::read_to_string(printed)?))
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {
@@ -71,28 +79,43 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
 fn medians(costs: &[Cost]) -> Cost {
     Cost {
         cpu_seconds: median(costs.iter().map(|cost| cost.cpu_seconds)),
+        wall_seconds: median(costs.iter().map(|cost| cost.wall_seconds)),
         peak_mib: median(costs.iter().map(|cost| cost.peak_mib)),
+    }
+}
+
+/// A case's files, in a folder of their own.
+struct Trial(tempfile::TempDir);
+
+impl Trial {
+    fn of(case: &Case) -> Result<Trial> {
+        let scratch = tempfile::tempdir()?;
+        fs::write(scratch.path().join("case.toml"), case.scenario())?;
+        case.matrix().iter().try_for_each(|matrix| fs::write(scratch.path().join(MATRIX_FILE), matrix))?;
+        Ok(Trial(scratch))
+    }
+
+    fn run(&self, threads: u8) -> Result<(Cost, rdmasim::Summary)> {
+        let arguments = format!("run case.toml --out result --threads {threads} --json --quiet");
+        let (cost, printed) = measure(Path::new(env!("CARGO_BIN_EXE_rdmasim")), &arguments, self.0.path())?;
+        let summary: rdmasim::Summary = serde_json::from_str(&printed)?;
+        if summary.flows.completed != summary.flows.total {
+            return Err("not every flow completed, so the time means nothing".into());
+        }
+        Ok((cost, summary))
     }
 }
 
 /// The two programs take turns, so that a machine whose speed drifts treats both alike.
 fn row(case: &Case, htsim: Option<&Path>, rounds: u16) -> Result<String> {
-    let (scratch, matrix) = (tempfile::tempdir()?, case.matrix());
-    let folder = scratch.path();
-    fs::write(folder.join("case.toml"), case.scenario())?;
-    matrix.iter().try_for_each(|matrix| fs::write(folder.join(MATRIX_FILE), matrix))?;
+    let trial = Trial::of(case)?;
     let (mut ours, mut theirs, mut hops) = (Vec::new(), Vec::new(), 0.0);
     for _ in 0..rounds {
-        let arguments = "run case.toml --out result --threads 1 --json";
-        let (cost, printed) = measure(Path::new(env!("CARGO_BIN_EXE_rdmasim")), arguments, folder)?;
-        let summary: rdmasim::Summary = serde_json::from_str(&printed)?;
-        if summary.flows.completed != summary.flows.total {
-            return Err(format!("{}: not every flow completed", case.name).into());
-        }
+        let (cost, summary) = trial.run(1)?;
         hops = summary.data_packet_hops as f64 / 1e6;
         ours.push(cost);
-        if let Some(htsim) = htsim.filter(|_| matrix.is_some()) {
-            let (cost, printed) = measure(htsim, &case.htsim_arguments(), folder)?;
+        if let Some(htsim) = htsim.filter(|_| case.matrix().is_some()) {
+            let (cost, printed) = measure(htsim, &case.htsim_arguments(), trial.0.path())?;
             if printed.matches(" finished at ").count() as u64 != summary.flows.total {
                 return Err(format!("{}: htsim did not finish every flow, so its time means nothing", case.name).into());
             }
@@ -103,10 +126,10 @@ fn row(case: &Case, htsim: Option<&Path>, rounds: u16) -> Result<String> {
         "- | - | -".into()
     } else {
         let ratio = median(theirs.iter().zip(&ours).map(|(theirs, ours)| theirs.cpu_seconds / ours.cpu_seconds));
-        let Cost { cpu_seconds, peak_mib } = medians(&theirs);
+        let Cost { cpu_seconds, peak_mib, .. } = medians(&theirs);
         format!("{cpu_seconds:.2} | {peak_mib:.0} | {ratio:.1}")
     };
-    let Cost { cpu_seconds, peak_mib } = medians(&ours);
+    let Cost { cpu_seconds, peak_mib, .. } = medians(&ours);
     Ok(format!("| {} | {hops:.2} | {cpu_seconds:.2} | {:.1} | {peak_mib:.0} | {peer} |", case.name, hops / cpu_seconds))
 }
 

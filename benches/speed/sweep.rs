@@ -1,7 +1,6 @@
 //! What a second core and a full store save a sweep. These are wall times, so the machine must be otherwise idle.
 
 use std::path::Path;
-use std::time::Instant;
 
 use crate::{Result, measure, median};
 
@@ -15,9 +14,8 @@ pub fn table(rounds: u16) -> Result<()> {
     let round = |_| {
         let scratch = tempfile::tempdir()?;
         let seconds = |threads: u8| -> Result<f64> {
-            let (arguments, start) = (format!("{GRID} --quiet --threads {threads} --out on-{threads}"), Instant::now());
-            measure(Path::new(env!("CARGO_BIN_EXE_rdmasim")), &arguments, scratch.path())?;
-            Ok(start.elapsed().as_secs_f64())
+            let arguments = format!("{GRID} --quiet --threads {threads} --out on-{threads}");
+            Ok(measure(Path::new(env!("CARGO_BIN_EXE_rdmasim")), &arguments, scratch.path())?.0.wall_seconds)
         };
         let (one, two, again) = (seconds(1)?, seconds(2)?, seconds(2)?);
         Ok([one, two, one / two, again / two])
