@@ -1,0 +1,123 @@
+//! Draws the load: some thousands of packets.
+
+use crate::draft::{Draft, list};
+
+const SIZES: &str = "1B|64B|1000B|4097B|30KB|100KB|250KB|250KB|600KB|600KB";
+const ARRIVALS: &str = "until=30us|100us burst=1|1|4";
+
+/// Returns whether it goes on until `duration`.
+pub fn add(draft: &mut Draft, index: usize, hosts: &[String]) -> bool {
+    let hosts = draft.shuffled(hosts);
+    let hosts = &hosts[..draft.number(2..=hosts.len().min(8))];
+    let (some, others) = hosts.split_at(draft.number(1..=hosts.len() / 2));
+    draft.begin_entry("traffic");
+    let pattern = draft.choose("traffic.pattern", "*|*|*|incast|incast|permutation|storage");
+    let streams = ["incast", "pairs", "permutation"].contains(&pattern.as_str()) && draft.chance(0.15);
+    let size = if streams { String::new() } else { format!("size={SIZES}") };
+    let keys = match pattern.as_str() {
+        "incast" => format!("from={} to={} {size} {}", list(&hosts[1..]), hosts[0], messages(draft)),
+        "pairs" => format!("from={} to={} {size} {}", list(some), list(&others[..some.len()]), messages(draft)),
+        "permutation" => format!("hosts={} {size} {}", list(hosts), messages(draft)),
+        "poisson" => {
+            let size = sizes(draft, "size=2KB|20KB");
+            format!("from={0} to={0} load=2Gbps|9Gbps|20Gbps {size} {ARRIVALS} {1}", list(hosts), messages(draft))
+        }
+        "file" => file(draft, hosts).into(),
+        "storage" => format!("{} {}", requests(draft, some, others), storage(draft, others.len())),
+        "rpc" => format!("{} {}", requests(draft, some, others), rpc(draft, others.len())),
+        "all-reduce" => collective(draft, hosts, "ring|tree|halving-doubling"),
+        "all-gather" | "reduce-scatter" => collective(draft, hosts, "ring|halving-doubling"),
+        "all-to-all" => collective(draft, hosts, "direct"),
+        "broadcast" => collective(draft, hosts, "ring|tree"),
+        kind => panic!("the soak cannot yet draw {kind} traffic"),
+    };
+    let mut keys = format!("name=t{index} {keys} {}", some_of(draft, &["start=1ns|7us|20us", "max_rate=1Gbps|20Gbps"]));
+    if draft.has("transport", "infiniband") {
+        keys += draft.pick(&["", " priority=0|1|3", " transport=infiniband"]);
+    } else {
+        keys += draft.pick(&["", "", "", " priority=0|3|4|6", " dscp=0|26|48"]);
+        keys += draft.pick(&["", "", "", "", "", " transport=roce-v1|roce-v2|iwarp|tcp"]);
+    }
+    keys.split_whitespace().for_each(|key| draft.set(&format!("traffic.{key}")));
+    streams
+}
+
+/// Each host of a ring sends to the one two switches on, which closes a cycle of buffers.
+pub fn add_circle(draft: &mut Draft, hosts: &[String], switches: usize) {
+    let mut onward = hosts.to_vec();
+    onward.rotate_left(2 * hosts.len() / switches);
+    draft.begin_entry("traffic");
+    draft.set(&format!(
+        "traffic.pattern=pairs traffic.size=400KB traffic.from={} traffic.to={}",
+        list(hosts),
+        list(&onward)
+    ));
+}
+
+fn some_of(draft: &mut Draft, bundles: &[&str]) -> String {
+    Vec::from_iter(bundles.iter().copied().filter(|_| draft.chance(0.25))).join(" ")
+}
+
+fn messages(draft: &mut Draft) -> String {
+    format!("operation=* {}", some_of(draft, &["message=700B|4096B|9KB depth=1|2|16"]))
+}
+
+/// `fixed`, or a distribution in its place.
+fn sizes(draft: &mut Draft, fixed: &'static str) -> &'static str {
+    if draft.chance(0.7) {
+        return fixed;
+    }
+    draft.attach("traffic.sizes", "txt", "0 0\n2000 60\n40000 100\n".into());
+    ""
+}
+
+fn file(draft: &mut Draft, hosts: &[String]) -> &'static str {
+    let pairs = Vec::from_iter((0..draft.number(1..=8)).map(|_| draft.shuffled(hosts)[..2].to_vec()));
+    let mut rows = |row: &dyn Fn(usize, &str, &str, usize) -> String| -> String {
+        (0..).zip(&pairs).map(|(n, pair)| row(n, &pair[0], &pair[1], draft.number(1..=80_000)) + "\n").collect()
+    };
+    let flows = rows(&|n, from, to, bytes| format!("{from},{to},{bytes},{}", n * n));
+    let chain = rows(&|n, from, to, bytes| {
+        let start = if n == 0 { "start 0".into() } else { format!("trigger {n}") };
+        let when = if bytes % 2 == 0 { "send" } else { "recv" };
+        let fires = if n + 1 < pairs.len() { format!(" {when}_done_trigger {}", n + 1) } else { String::new() };
+        format!("{}->{} id {} {start} size {bytes}{fires}", &from[1..], &to[1..], n + 1)
+    });
+    let triggers: String = (1..pairs.len()).map(|n| format!("trigger id {n} oneshot\n")).collect();
+    let nodes = hosts.iter().map(|host| host[1..].parse::<usize>().unwrap() + 1).max().unwrap();
+    let head = format!("Nodes {nodes}\nConnections {}\nTriggers {}\n", pairs.len(), pairs.len() - 1);
+    let (ending, text, keys) = draft.pick(&[
+        ("csv", format!("src,dst,bytes,start_us\n{flows}"), "operation=* scale=1|2.5"),
+        ("cm", format!("{head}{chain}{triggers}"), "operation=write|send"),
+        ("csv", format!("src,dst,load_gbps\n{},{},8\n", hosts[0], hosts[1]), "size=3KB until=100us"),
+    ]);
+    draft.attach("traffic.path", ending, text);
+    keys
+}
+
+fn requests(draft: &mut Draft, clients: &[String], targets: &[String]) -> String {
+    let keys = some_of(draft, &["connections=1|3", "timeout=300us|5ms"]);
+    format!("clients={} targets={} until=40us|120us {keys}", list(clients), list(targets))
+}
+
+fn storage(draft: &mut Draft, targets: usize) -> String {
+    let disks = some_of(draft, &["disk_latency=3us|50us", "disk_rate=2Gbps|20Gbps", "disk_iops=200000"]);
+    let load = draft.pick(&["depth=1|4|16", "iops=100000|300000 burst=1|3"]);
+    let (size, replicas) = (sizes(draft, "block_size=512B|4KiB|9000B|64KiB"), draft.number(1..=targets.min(3)));
+    format!("protocol=* read_share=0|0.5|1 replicas={replicas} {size} {load} {disks}")
+}
+
+fn rpc(draft: &mut Draft, targets: usize) -> String {
+    let service = some_of(draft, &["service_time=200ns|10us workers=1|4"]);
+    let load = draft.pick(&["depth=1|4", "rate=100000|300000 burst=1|3", "interval=5us|15us"]);
+    format!("request=1B|200B|10KB response=1B|1KB|30KB fan_out={} {load} {service}", draft.number(1..=targets.min(3)))
+}
+
+fn collective(draft: &mut Draft, hosts: &[String], algorithms: &str) -> String {
+    let size = draft.pick(&["size=256B|5KB|64KiB|200KB|700KB", "sizes=['1KiB','40KB']"]);
+    let bundles = ["connections=2|3", "chunk=3KB|16KiB depth=1|4", "step_cost=0s|5us", "iterations=2 compute=0s|10us"];
+    let keys = some_of(draft, &bundles);
+    let algorithm = draft.pick(&Vec::from_iter(algorithms.split('|')));
+    let ranks = if algorithm == "halving-doubling" { 1 << hosts.len().ilog2() } else { draft.number(2..=hosts.len()) };
+    format!("hosts={} ranks={ranks} placement=* algorithm={algorithm} {size} {keys}", list(hosts))
+}
