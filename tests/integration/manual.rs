@@ -1,0 +1,192 @@
+//! The README and every page under `docs/`: their commands run, their scenarios parse, and their links lead somewhere.
+//!
+//! A page's `rdmasim` commands run in order, in a shell, in a folder of their own that holds `fixtures/manual/` and
+//! [`READERS_FILES`]. Any other scenario that they name is `reader.toml`. To be quick, they are checked in a cheaper form:
+//! - [`SHORTENED`] stops each simulation after some microseconds, so the figures that a page quotes are not checked here.
+//! - A line that [`is_too_long`], one with a shell variable, and a command within a sentence, have only their
+//!   subcommand and flags looked up in `--help`.
+#![cfg(unix)]
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use rayon::prelude::*;
+use rdmasim_experiments::catalog::Part;
+use rdmasim_experiments::scenario::Source;
+use rdmasim_experiments::text::TextFile;
+
+use crate::support::Sandbox;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+const READERS_FILES: &str = r#"
+    settings="$ROOT/topologies/src/import/settings/fixtures" fixtures="$ROOT/tests/integration/fixtures"
+    cp perftest/* "$settings/mlnx_qos.txt" "$settings/pg_profile_lookup.ini" .
+    cp -R "$fixtures/hpcc" mix && cp "$settings/windows.txt" node.txt
+    mkdir switches && cp "$settings/config_db.json" switches
+"#;
+
+const SHORTENED: &str = r#"
+    rdmasim() {
+        short="--set duration=20us --set warmup=0s"
+        case "$*" in
+            *--run-job* | *--accept*) "$RDMASIM" "$@" ;;
+            plan\ *) "$RDMASIM" "$@" $short --set plan.search_to=2 --set plan.survive=none --set candidate= ;;
+            run\ * | compare\ * | sweep\ *) "$RDMASIM" "$@" $short ;;
+            *) "$RDMASIM" "$@" ;;
+        esac
+    }
+"#;
+
+/// These take seconds however short the scenario is. Other tests run them.
+fn is_too_long(line: &str) -> bool {
+    ["rdmasim validate", "--prove", "--sensitivity"].iter().any(|words| line.contains(words))
+}
+
+#[derive(Default)]
+struct Page {
+    path: PathBuf,
+    /// The language and text of each fenced block.
+    blocks: Vec<(String, String)>,
+    inline_code: Vec<String>,
+    links: Vec<String>,
+    anchors: Vec<String>,
+}
+
+impl Page {
+    fn read(path: PathBuf) -> Page {
+        let (text, mut page, mut within) = (fs::read_to_string(&path).unwrap(), Page::default(), String::new());
+        let mut language = String::new();
+        for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {
+            match event {
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name))) => {
+                    (language, within) = (name.to_string(), String::new())
+                }
+                Event::Start(Tag::Heading { .. }) => within.clear(),
+                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                    page.links.push(dest_url.to_string())
+                }
+                Event::Text(text) => within += &text,
+                Event::Code(code) => {
+                    within += &code;
+                    page.inline_code.push(code.to_string());
+                }
+                Event::End(TagEnd::CodeBlock) => page.blocks.push((std::mem::take(&mut language), within.clone())),
+                Event::End(TagEnd::Heading(_)) => {
+                    let anchor = within.to_lowercase().replace(' ', "-");
+                    page.anchors.push(anchor.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), ""));
+                }
+                _ => {}
+            }
+        }
+        Page { path, ..page }
+    }
+
+    fn all() -> Vec<Page> {
+        let pages = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+        let pages = pages.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
+        pages.chain([Path::new(ROOT).join("README.md")]).map(Page::read).collect()
+    }
+
+    /// The lines of its shell blocks that run the program, without their comments.
+    fn commands(&self) -> Vec<String> {
+        let scripts = self.blocks.iter().filter(|block| ["sh", "bash", "powershell"].contains(&block.0.as_str()));
+        let script = String::from_iter(scripts.map(|block| block.1.as_str()));
+        let script = script.replace("\\\n", "").replace("cargo run --release -- ", "rdmasim ");
+        let lines = script.lines().map(|line| line.split(" #").next().unwrap().trim().to_owned());
+        lines.filter(|line| line.starts_with("rdmasim ") || line.contains("| rdmasim ")).collect()
+    }
+}
+
+fn shell(sandbox: &Sandbox, script: &str) -> Result<(), String> {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script]).envs([("ROOT", ROOT), ("RDMASIM", env!("CARGO_BIN_EXE_rdmasim"))]);
+    let output = shell.current_dir(sandbox.path("")).output().unwrap();
+    // A missed requirement and a finding of `check` are answers too.
+    matches!(output.status.code(), Some(0 | 1)).then_some(()).ok_or(String::from_utf8_lossy(&output.stderr).into())
+}
+
+fn run(sandbox: &Sandbox, line: &str) -> Result<(), String> {
+    let words = Vec::from_iter(line.split_whitespace());
+    for pair in words.windows(2).filter(|pair| !["--out", ">"].contains(&pair[0])) {
+        if pair[1].ends_with(".toml") && !pair[1].contains(['/', '=']) && !sandbox.path(pair[1]).exists() {
+            sandbox.write(pair[1], sandbox.read("reader.toml"));
+        }
+    }
+    shell(sandbox, &format!("{SHORTENED}{line}"))
+}
+
+fn look_up(sandbox: &Sandbox, line: &str) -> Result<(), String> {
+    let words = Vec::from_iter(line.split_whitespace().skip_while(|word| *word != "rdmasim").skip(1));
+    let subcommand = words.first().filter(|word| word.starts_with(char::is_lowercase)).unwrap_or(&"");
+    let help = String::from_utf8(sandbox.command(&format!("{subcommand} --help")).output().unwrap().stdout).unwrap();
+    let is_known = |flag: &&&str| help.split_whitespace().any(|word| word == **flag);
+    match words.iter().filter(|word| word.starts_with("--")).find(|flag| !is_known(flag)) {
+        _ if help.is_empty() => Err(format!("there is no command {subcommand}")),
+        Some(flag) => Err(format!("there is no flag {flag}")),
+        None => Ok(()),
+    }
+}
+
+#[test]
+fn every_command_runs() {
+    let try_page = |page: &Page| {
+        let (sandbox, mut failures) = (Sandbox::with_fixtures("manual"), Vec::new());
+        shell(&sandbox, READERS_FILES).unwrap();
+        let in_sentences =
+            page.inline_code.iter().filter(|code| code.starts_with("rdmasim ")).map(|code| (code, false));
+        let commands = page.commands();
+        let in_blocks = commands.iter().map(|line| (line, !line.contains('$') && !is_too_long(line)));
+        for (line, runs) in in_blocks.chain(in_sentences) {
+            let outcome = if runs { run(&sandbox, line) } else { look_up(&sandbox, line) };
+            failures.extend(outcome.err().map(|error| format!("{}: {line}\n{error}", page.path.display())));
+        }
+        failures
+    };
+    let pages = Page::all();
+    assert!(pages.iter().flat_map(Page::commands).count() > 80, "the commands were not found");
+    let failures: Vec<String> = pages.par_iter().flat_map(try_page).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn every_block_of_toml_has_only_keys_and_values_that_exist() {
+    for page in Page::all() {
+        for (_, text) in page.blocks.iter().filter(|block| block.0 == "toml") {
+            let as_scenario = Source::from_text("block", text).and_then(|source| source.scenario());
+            let is_part = Part::parse(&TextFile::built_in("block", text)).is_ok();
+            assert!(is_part || as_scenario.is_ok(), "{}: {}", page.path.display(), as_scenario.unwrap_err());
+        }
+    }
+}
+
+#[test]
+fn every_link_and_every_file_that_is_named_exists() {
+    for page in Page::all() {
+        for link in page.links.iter().filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.path.clone() } else { page.path.with_file_name(file) };
+            let leads = target.exists() && (anchor.is_empty() || Page::read(target).anchors.contains(&anchor.into()));
+            assert!(leads, "{}: {link}", page.path.display());
+        }
+        let folders = ["tests/integration/", "experiments/", "topologies/", "sim/", "examples/"];
+        let is_source =
+            |code: &&String| folders.iter().any(|folder| code.starts_with(folder)) && !code.contains("NAME");
+        for path in page.inline_code.iter().filter(is_source) {
+            assert!(Path::new(ROOT).join(path).exists(), "{}: {path}", page.path.display());
+        }
+    }
+}
+
+#[test]
+fn the_limits_page_leads_to_all_that_other_pages_say_is_not_modelled() {
+    let limits = Page::read(Path::new(ROOT).join("docs/limits.md"));
+    for page in
+        Page::all().iter().filter(|page| page.path != limits.path && page.anchors.contains(&"not-modelled".into()))
+    {
+        let link = format!("{}#not-modelled", page.path.file_name().unwrap().display());
+        assert!(limits.links.contains(&link), "docs/limits.md lacks {link}");
+    }
+}
