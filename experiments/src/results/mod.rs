@@ -48,6 +48,8 @@ pub struct Run {
     pub connections: Vec<(Flow, FlowResult)>,
     /// For each traffic.
     pub accounts: Vec<Account>,
+    /// The worst first.
+    pub pause_trees: Vec<PauseTree>,
 }
 
 impl Model {
@@ -62,7 +64,9 @@ impl Run {
     fn new(mut design: Design, world: World, observations: Observations) -> Run {
         design.workload.take_starts(&observations.records, observations.end);
         let flows = flows::results(&design, &world, &observations);
-        let mut run = Run { flows, design, world, observations, connections: Vec::new(), accounts: Vec::new() };
+        let pause_trees = roots::pause_trees(&world, &observations);
+        let mut run =
+            Run { flows, design, world, observations, pause_trees, connections: Vec::new(), accounts: Vec::new() };
         run.put_items_for_connections();
         let accounts = (0..).zip(&run.design.workload.traffic).map(|(traffic, plan)| {
             plan.generated.as_ref().map(|generated| generated.account(&run.portion(traffic))).unwrap_or_default()

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use rdmasim_sim::Observations;
 use rdmasim_sim::faults::Effect;
 use rdmasim_sim::link::{Hold, Root};
+use rdmasim_sim::setup::World;
 use rdmasim_sim::units::{Span, Time};
 use serde::{Deserialize, Serialize};
 
@@ -60,34 +62,31 @@ impl PauseTree {
     }
 }
 
-impl Run {
-    /// The worst first.
-    pub fn pause_trees(&self) -> Vec<PauseTree> {
-        let mut trees = BTreeMap::<_, Vec<_>>::new();
-        for port in self.ports() {
-            for hold in &port.totals.holds {
-                let stalls = |node| {
-                    self.world.incidents_at(node).iter().any(|incident| matches!(incident.effect, Effect::Stall(_)))
-                };
+/// The worst first.
+pub(super) fn pause_trees(world: &World, seen: &Observations) -> Vec<PauseTree> {
+    let stalls = |node| world.incidents_at(node).iter().any(|incident| matches!(incident.effect, Effect::Stall(_)));
+    let mut trees = BTreeMap::<_, Vec<_>>::new();
+    for (node, ports) in (0..).zip(&seen.ports) {
+        for (port, totals) in (0..).zip(ports) {
+            for hold in &totals.holds {
                 let key = match hold.root {
-                    None => (Root { node: port.node, port: port.port }, RootCause::LongLink),
-                    Some(root) if !self.design.fabric.wiring.is_host(root.node) => {
-                        (root, RootCause::OversubscribedPort)
-                    }
+                    None => (Root { node, port }, RootCause::LongLink),
+                    Some(root) if root.node as usize >= world.host_count() => (root, RootCause::OversubscribedPort),
                     Some(root) => (root, if stalls(root.node) { RootCause::StalledHost } else { RootCause::SlowHost }),
                 };
-                trees.entry(key).or_default().push(((port.node, port.port), *hold));
+                trees.entry(key).or_default().push(((node, port), *hold));
             }
         }
-        let mut trees: Vec<_> =
-            trees.into_iter().map(|((root, cause), ports)| PauseTree { root, cause, ports }).collect();
-        trees.sort_by_cached_key(|tree| std::cmp::Reverse(tree.time()));
-        trees.truncate(MOST_ROOTS);
-        trees
     }
+    let mut trees: Vec<_> = trees.into_iter().map(|((root, cause), ports)| PauseTree { root, cause, ports }).collect();
+    trees.sort_by_cached_key(|tree| std::cmp::Reverse(tree.time()));
+    trees.truncate(MOST_ROOTS);
+    trees
+}
 
+impl Run {
     pub(super) fn pause_roots(&self) -> Vec<PauseRoot> {
-        let (trees, fabric) = (self.pause_trees(), &self.design.fabric);
+        let (trees, fabric) = (&self.pause_trees, &self.design.fabric);
         let mut held: HashMap<(u32, u32), Vec<(usize, Hold)>> = HashMap::new();
         for (index, tree) in trees.iter().enumerate() {
             tree.ports.iter().for_each(|(port, hold)| held.entry(*port).or_default().push((index, *hold)));

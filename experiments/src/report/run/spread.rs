@@ -22,7 +22,7 @@ fn time(span: Span) -> String {
 }
 
 pub(super) fn roots(run: &Run, summary: &Summary) -> Vec<Block> {
-    let Some(worst) = run.pause_trees().into_iter().next() else { return Vec::new() };
+    let Some(worst) = run.pause_trees.first() else { return Vec::new() };
     let rows = summary.pause_roots.iter().take(MOST_TABLE_ROWS).map(|root| {
         let [ports, victims] = [root.paused_ports, root.victim_flows].map(whole);
         let held = Unit::Picoseconds.write(root.paused_us * 1e6);
@@ -30,7 +30,7 @@ pub(super) fn roots(run: &Run, summary: &Summary) -> Vec<Block> {
     });
     let header = ["Root", "Cause", "Ports held back", "Their time in all", "Victim flows"];
     let note = "A victim crossed one of those ports while it was held back, and was not bound for the root.";
-    let mut blocks = vec![topology::pause_tree(run, &worst), Block::table(&header, 2, rows), Block::paragraph(note)];
+    let mut blocks = vec![topology::pause_tree(run, worst), Block::table(&header, 2, rows), Block::paragraph(note)];
     blocks.extend(remainder(summary.pause_roots.len(), MOST_TABLE_ROWS, "more root", "summary.json"));
     blocks
 }
