@@ -41,6 +41,22 @@ fn runs_come_in_grid_order_and_equal_single_runs() {
 }
 
 #[test]
+fn uplinks_are_metrics_with_the_same_columns_whether_used_or_not() {
+    let sandbox = with(include_str!("fixtures/every_key/base.toml"));
+    let required = "--set require=[{metric='uplinks.evenness',min=0.1}]";
+    let sweep = format!("sweep s.toml --set topology={{kind='fat-tree',k=4}} {required} --metric uplinks.evenness");
+    sandbox.ok(&format!("{sweep} --vary traffic.a.from=h15 --out far"));
+    // Two hosts on one leaf use no uplink.
+    sandbox.command(&format!("{sweep} --vary traffic.a.from=h1 --out near")).output().unwrap();
+    let header = |folder: &str| sandbox.read(&format!("{folder}/sweep.csv")).lines().next().unwrap().to_owned();
+    assert_eq!(header("far"), header("near"));
+    let cells = |name| ["far", "near"].map(|folder| sandbox.column(&format!("{folder}/sweep.csv"), name).remove(0));
+    assert_eq!(cells("met"), ["true", "false"]);
+    // One flow takes one of two uplinks, and its ACKs likewise.
+    assert_eq!(cells("uplinks.evenness"), ["0.5", ""]);
+}
+
+#[test]
 fn a_saved_scenario_with_another_part_equals_its_single_run() {
     let sandbox = with(INCAST);
     sandbox.ok("run s.toml --set switch.model=tomahawk-3 --set nic.model=connectx-6 --out saved");

@@ -23,6 +23,11 @@ pub struct Uplinks {
     pub worst_switch: String,
 }
 
+impl Uplinks {
+    /// The fields that are metrics, which a run that used no uplink has too, as `null`.
+    pub(crate) const NUMBERS: [&str; 4] = ["count", "mean_utilization", "max_utilization", "evenness"];
+}
+
 /// The use of one switch's uplinks.
 pub struct Fan {
     pub switch: u32,

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Control, Model};
 use crate::finding::Finding;
 use crate::report::Unit;
-use crate::results::{Summary, counted};
+use crate::results::{Summary, Uplinks, counted};
 use crate::scenario::Source;
 use crate::{InputError, Result};
 
@@ -178,6 +178,7 @@ pub(crate) fn at_path<'j>(figures: &'j Value, key: &str) -> Option<&'j Value> {
 pub fn numbers(figures: &Value) -> Vec<(String, &Value)> {
     let entries = figures.as_object().into_iter().flatten();
     let found = entries.flat_map(|(name, inner)| match inner {
+        Value::Null if name == "uplinks" => Uplinks::NUMBERS.map(|field| (format!("{name}.{field}"), inner)).into(),
         Value::Number(_) | Value::Null if name != "format" && name != "seed" => vec![(name.clone(), inner)],
         _ => numbers(inner).into_iter().map(|(rest, value)| (format!("{name}.{rest}"), value)).collect(),
     });
