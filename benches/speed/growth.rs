@@ -1,7 +1,7 @@
 //! What ten times the simulated time, and ten times the flows, cost.
 
 use crate::cases::{Case, Load};
-use crate::{Result, Trial, median};
+use crate::{Result, Trial, column_medians};
 
 pub const NAME: &str = "growth";
 const MOST_GROWTH: f64 = 11.0;
@@ -36,8 +36,7 @@ pub fn table(rounds: u16) -> Result<()> {
             ])
         };
         let costs = (0..rounds).map(round).collect::<Result<Vec<_>>>()?;
-        let [quick, slow, growth, low, high] =
-            [0, 1, 2, 3, 4].map(|column| median(costs.iter().map(|cost| cost[column])));
+        let [quick, slow, growth, low, high] = column_medians(&costs);
         let ([few, many], added_bytes) = (flows, (high - low) * f64::from(1 << 20));
         let each = if few == many { "-".into() } else { format!("{:.0}", added_bytes / (many - few) as f64) };
         println!(

@@ -76,6 +76,10 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
     f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
 }
 
+fn column_medians<const N: usize>(rows: &[[f64; N]]) -> [f64; N] {
+    std::array::from_fn(|column| median(rows.iter().map(|row| row[column])))
+}
+
 fn medians(costs: &[Cost]) -> Cost {
     Cost {
         cpu_seconds: median(costs.iter().map(|cost| cost.cpu_seconds)),
@@ -108,13 +112,13 @@ impl Trial {
 
 /// The two programs take turns, so that a machine whose speed drifts treats both alike.
 fn row(case: &Case, htsim: Option<&Path>, rounds: u16) -> Result<String> {
-    let trial = Trial::of(case)?;
+    let (trial, htsim) = (Trial::of(case)?, htsim.filter(|_| case.matrix().is_some()));
     let (mut ours, mut theirs, mut hops) = (Vec::new(), Vec::new(), 0.0);
     for _ in 0..rounds {
         let (cost, summary) = trial.run(1)?;
         hops = summary.data_packet_hops as f64 / 1e6;
         ours.push(cost);
-        if let Some(htsim) = htsim.filter(|_| case.matrix().is_some()) {
+        if let Some(htsim) = htsim {
             let (cost, printed) = measure(htsim, &case.htsim_arguments(), trial.0.path())?;
             if printed.matches(" finished at ").count() as u64 != summary.flows.total {
                 return Err(format!("{}: htsim did not finish every flow, so its time means nothing", case.name).into());

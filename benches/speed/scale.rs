@@ -5,7 +5,7 @@ use std::fs;
 use rdmasim_experiments::report::{Axis, Chart, Series, Unit};
 
 use crate::cases::Case;
-use crate::{Result, Trial, median};
+use crate::{Result, Trial, column_medians};
 
 pub const NAME: &str = "scale";
 const PORTS_A_SWITCH: [u32; 5] = [8, 16, 24, 32, 52];
@@ -25,7 +25,7 @@ pub fn table(rounds: u16) -> Result<()> {
             Ok([one.cpu_seconds, one.peak_mib, two.wall_seconds, one.wall_seconds / two.wall_seconds])
         };
         let costs = (0..rounds).map(round).collect::<Result<Vec<_>>>()?;
-        let [cpu, peak, two, gain] = [0, 1, 2, 3].map(|column| median(costs.iter().map(|cost| cost[column])));
+        let [cpu, peak, two, gain] = column_medians(&costs);
         let (hosts, each) = (case.hosts(), cpu / hops * 1e3);
         println!("| {hosts} | {hops:.2} | {cpu:.2} | {each:.0} | {peak:.0} | {two:.2} | {gain:.2} |");
         alone.push((hosts.into(), each));
