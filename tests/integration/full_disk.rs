@@ -81,12 +81,10 @@ fn the_cause_is_named_whichever_kind_of_file_meets_it() {
 #[test]
 fn no_command_that_writes_is_left_out() {
     let sandbox = Sandbox::new();
-    let help = sandbox.ok("--help");
-    let commands =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
-    let writes = |command: &&str| *command != "help" && sandbox.ok(&format!("{command} --help")).contains("--out <");
+    let commands = sandbox.commands();
+    let writes = |command: &&str| sandbox.ok(&format!("{command} --help")).contains("--out <");
     let mut tried = WRITERS.map(|writer| writer.0.split(' ').next().unwrap()).to_vec();
-    let mut writers = Vec::from_iter(commands.filter(writes));
+    let mut writers = Vec::from_iter(commands.iter().map(String::as_str).filter(writes));
     for list in [&mut tried, &mut writers] {
         list.sort_unstable();
         list.dedup();

@@ -91,10 +91,7 @@ fn outputs(line: &str) -> Names {
 
 fn command_line() -> Names {
     let (sandbox, mut names) = (Sandbox::new(), Names::new());
-    let help = sandbox.ok("--help");
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
-    for command in listed.filter(|command| *command != "help") {
+    for command in sandbox.commands() {
         for line in sandbox.ok(&format!("{command} -h")).lines() {
             let flags = line.split_whitespace().take_while(|word| word.starts_with('-'));
             names.extend(flags.map(|flag| (format!("flags {command}"), flag.trim_end_matches(',').into())));

@@ -8,15 +8,23 @@ use std::sync::LazyLock;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rdmasim_experiments::catalog::{self, PartKind};
-use rdmasim_experiments::scenario::schema;
 use rdmasim_sim::random::{Purpose, Stream, stream};
 use toml::{Table, Value};
+
+use crate::schema::scenario_keys;
 
 /// Every key that takes one of a list of words, with those words. They come from the schema and the catalog, so a new
 /// kind of anything is drawn as soon as it exists.
 pub static KINDS: LazyLock<BTreeMap<String, Vec<String>>> = LazyLock::new(|| {
-    let (root, mut kinds) = (schema::json(), BTreeMap::new());
-    collect_kinds(&root, &root, "", &mut kinds);
+    let mut kinds = BTreeMap::new();
+    for (key, schema) in scenario_keys() {
+        // An override repeats other tables, and a plan is no part of a run.
+        if let Some(words) = schema["enum"].as_array()
+            && !key.split('.').any(|table| ["override", "plan"].contains(&table))
+        {
+            kinds.insert(key, words.iter().map(|word| word.as_str().unwrap().into()).collect());
+        }
+    }
     let parts = [
         ("nic.model", PartKind::Nic),
         ("switch.model", PartKind::Switch),
@@ -26,23 +34,6 @@ pub static KINDS: LazyLock<BTreeMap<String, Vec<String>>> = LazyLock::new(|| {
     kinds.extend(parts.map(|(key, kind)| (key.into(), catalog::names(kind).map(String::from).collect())));
     kinds
 });
-
-fn collect_kinds(
-    root: &serde_json::Value,
-    table: &serde_json::Value,
-    path: &str,
-    kinds: &mut BTreeMap<String, Vec<String>>,
-) {
-    // An override repeats other tables, and a plan is no part of a run.
-    let keys = table["properties"].as_object().into_iter().flatten();
-    for (key, schema) in keys.filter(|(key, _)| !["override", "plan"].contains(&key.as_str())) {
-        if let Some(target) = schema["items"]["$ref"].as_str().or(schema["$ref"].as_str()) {
-            collect_kinds(root, root.pointer(&target[1..]).unwrap(), &format!("{path}{key}."), kinds);
-        } else if let Some(words) = schema["enum"].as_array() {
-            kinds.insert(format!("{path}{key}"), words.iter().map(|word| word.as_str().unwrap().into()).collect());
-        }
-    }
-}
 
 pub struct Draft {
     pub seed: u64,

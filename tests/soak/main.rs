@@ -8,6 +8,8 @@ mod checks;
 mod draft;
 mod fabric;
 mod scenario;
+#[path = "../integration/support/schema.rs"]
+mod schema;
 mod traffic;
 
 use std::collections::{BTreeMap, BTreeSet};

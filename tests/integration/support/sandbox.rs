@@ -68,6 +68,14 @@ impl Sandbox {
         answer
     }
 
+    /// The commands that `--help` lists, but for `help` itself.
+    pub fn commands(&self) -> Vec<String> {
+        let help = self.ok("--help");
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+        let names = listed.map_while(|line| line.split_whitespace().next());
+        names.filter(|name| *name != "help").map(String::from).collect()
+    }
+
     #[track_caller]
     pub fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.ok(&format!("{line} --json"))).unwrap()
