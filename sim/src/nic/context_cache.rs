@@ -1,6 +1,6 @@
 //! The connections whose state a NIC holds on its chip. The one unused for longest makes way.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use crate::units::Span;
 
@@ -15,14 +15,15 @@ pub(super) struct ContextCache {
     pub limits: Contexts,
     /// For each of the host's endpoints: the count of uses at its last one; zero before its first.
     used_at: Vec<u64>,
-    by_age: BTreeMap<u64, u32>,
+    /// The `used_at` of each endpoint that is held.
+    by_age: BTreeSet<u64>,
     uses: u64,
 }
 
 impl ContextCache {
     /// `None` if every endpoint fits.
     pub fn new(limits: Contexts, endpoints: usize) -> Option<ContextCache> {
-        let cache = || ContextCache { limits, used_at: vec![0; endpoints], by_age: BTreeMap::new(), uses: 0 };
+        let cache = || ContextCache { limits, used_at: vec![0; endpoints], by_age: BTreeSet::new(), uses: 0 };
         (endpoints > limits.capacity as usize).then(cache)
     }
 
@@ -30,8 +31,8 @@ impl ContextCache {
     pub fn misses(&mut self, endpoint: u32) -> bool {
         self.uses += 1;
         let last_use = std::mem::replace(&mut self.used_at[endpoint as usize], self.uses);
-        let was_held = self.by_age.remove(&last_use).is_some();
-        self.by_age.insert(self.uses, endpoint);
+        let was_held = self.by_age.remove(&last_use);
+        self.by_age.insert(self.uses);
         if self.by_age.len() > self.limits.capacity as usize {
             self.by_age.pop_first();
         }

@@ -39,8 +39,13 @@ impl Switch<'_> {
         self.ports.iter_mut().map(|port| (&mut port.link, &mut port.meter))
     }
 
+    /// One for each priority in use.
+    pub(super) fn lanes_of(&self, port: u32) -> impl Iterator<Item = usize> + use<> {
+        (port as usize..self.queues.len()).step_by(self.ports.len())
+    }
+
     fn accounts(&self, port: u32) -> impl Iterator<Item = &Entry> {
-        (port as usize..self.queues.len()).step_by(self.ports.len()).map(|lane| self.ledger.lane(lane))
+        self.lanes_of(port).map(|lane| self.ledger.lane(lane))
     }
 
     pub fn peak_headroom(&self, port: u32) -> u32 {

@@ -63,7 +63,7 @@ impl Switch<'_> {
     pub(super) fn note_protection(&mut self, index: u32) {
         let port = &mut self.ports[index as usize];
         port.lossless = if port.link.has_pfc_off() { 0 } else { port.profile.lossless & !port.link.discarding() };
-        for lane in (index as usize..self.queues.len()).step_by(self.ports.len()) {
+        for lane in self.lanes_of(index) {
             let (port, priority) = (&self.ports[index as usize], self.ledger.lane(lane).group);
             self.ledger.set_takes_own(lane, port.lossless >> priority & 1 != 0 && !port.profile.global_pause);
         }
