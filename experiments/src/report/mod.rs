@@ -36,11 +36,15 @@ use crate::results::counted;
 const MOST_FINDINGS: usize = 40;
 const LONGEST_SCENARIO: usize = 16_000;
 
+/// Says which `place` has the rest of a list, if it was cut.
+fn remainder(count: usize, shown: usize, noun: &str, place: &str) -> Option<Block> {
+    (count > shown).then(|| Block::paragraph(format!("{place} has {}.", counted((count - shown) as u64, noun))))
+}
+
 /// The first of them, and if there are more, a line that says which `place` has those.
 fn findings(all: &[Finding], place: &str) -> impl Iterator<Item = Block> + use<> {
-    let (shown, rest) = all.split_at(all.len().min(MOST_FINDINGS));
-    let more = || Block::Paragraph(format!("{place} has {}.", counted(rest.len() as u64, "more finding")));
-    Block::findings(shown).into_iter().chain((!rest.is_empty()).then(more))
+    let shown = &all[..all.len().min(MOST_FINDINGS)];
+    Block::findings(shown).into_iter().chain(remainder(all.len(), shown.len(), "more finding", place))
 }
 
 #[test]

@@ -9,7 +9,7 @@ mod tests;
 mod uplinks;
 
 use super::canvas::shortened;
-use super::{Axis, Bar, Bars, Block, LONGEST_SCENARIO, Page, Unit, findings, topology, trust};
+use super::{Axis, Bar, Bars, Block, LONGEST_SCENARIO, Page, Unit, findings, remainder, topology, trust};
 use crate::results::{Line, Run, Summary, counted};
 use crate::scenario::to_text;
 use crate::study::validate::Likeness;
@@ -55,11 +55,6 @@ fn series_names(run: &Run) -> Vec<String> {
 
 fn series_of(traffic: usize) -> usize {
     traffic.min(MOST_SERIES - 1)
-}
-
-/// Says where the rest of a list is, if it was cut.
-fn remainder(count: usize, shown: usize, noun: &str, file: &str) -> Option<Block> {
-    (count > shown).then(|| Block::paragraph(format!("`{file}` has {}.", counted((count - shown) as u64, noun))))
 }
 
 fn load_by_tier(run: &Run) -> Block {

@@ -31,7 +31,7 @@ pub(super) fn roots(run: &Run, summary: &Summary) -> Vec<Block> {
     let header = ["Root", "Cause", "Ports held back", "Their time in all", "Victim flows"];
     let note = "A victim crossed one of those ports while it was held back, and was not bound for the root.";
     let mut blocks = vec![topology::pause_tree(run, worst), Block::table(&header, 2, rows), Block::paragraph(note)];
-    blocks.extend(remainder(summary.pause_roots.len(), MOST_TABLE_ROWS, "more root", "summary.json"));
+    blocks.extend(remainder(summary.pause_roots.len(), MOST_TABLE_ROWS, "more root", "`summary.json`"));
     blocks
 }
 
@@ -104,7 +104,7 @@ pub(super) fn faults(run: &Run, summary: &Summary) -> Vec<Block> {
             vec![shortened(&fault.name, LONGEST_NAME), fault.kind.word().into(), at(fault.from), at(fault.until)]
         });
         blocks.push(Block::table(&["Fault", "Kind", "Starts", "Ends"], 2, rows));
-        blocks.extend(remainder(fabric.faults.len(), MOST_TABLE_ROWS, "more fault", "scenario.toml"));
+        blocks.extend(remainder(fabric.faults.len(), MOST_TABLE_ROWS, "more fault", "`scenario.toml`"));
     }
     let mut hit = run.hit_hosts();
     hit.sort_by_key(|host| Reverse(host.time));

@@ -58,9 +58,9 @@ pub(super) fn traffic(run: &Run, summary: &Summary) -> Vec<Block> {
         let warmup = Unit::Picoseconds.write(run.design.warmup().0 as f64);
         note += &format!(" Goodput, times, loads and peak queues leave out the warm-up of {warmup}.");
     }
-    let rest = remainder(plans.len(), MOST_ROWS, "more row", "summary.json");
+    let rest = remainder(plans.len(), MOST_ROWS, "more row", "`summary.json`");
     let own = run.own_tables().into_iter().flat_map(|table| {
-        let rest = remainder(table.rows.len(), MOST_ROWS, "more row", "summary.json");
+        let rest = remainder(table.rows.len(), MOST_ROWS, "more row", "`summary.json`");
         let shorten = |row: Vec<String>| row.iter().map(|cell| shortened(cell, LONGEST_NAME)).collect();
         let rows = Block::table(&table.header, table.text_columns, table.rows.into_iter().take(MOST_ROWS).map(shorten));
         [rows].into_iter().chain(rest).chain([Block::Paragraph(format!("{}. {}", table.title, table.note))])
@@ -125,7 +125,7 @@ pub(super) fn drop_sites(summary: &Summary) -> Vec<Block> {
     });
     let table = (!sites.is_empty()).then(|| Block::table(&["Port", "Cause", "Priority", "Frames"], 2, rows));
     let listed = sites.iter().map(|site| site.frames as usize).sum();
-    table.into_iter().chain(remainder(summary.drops as usize, listed, "more dropped frame", "ports.csv")).collect()
+    table.into_iter().chain(remainder(summary.drops as usize, listed, "more dropped frame", "`ports.csv`")).collect()
 }
 
 pub(in crate::report) fn figures(run: &Run, summary: &Summary) -> [Block; 2] {

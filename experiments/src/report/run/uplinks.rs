@@ -23,6 +23,6 @@ pub(super) fn evenness(run: &Run, summary: &Summary) -> Vec<Block> {
                    switches come first.";
     let figure =
         Bars::new(Axis::linear("Share of the time spent sending", Unit::Share).reaching(1.0), bars).figure(caption);
-    let rest = super::remainder(fans.len(), MOST_SWITCHES, "more such node", "ports.csv");
+    let rest = super::remainder(fans.len(), MOST_SWITCHES, "more such node", "`ports.csv`");
     [Block::paragraph(words), figure].into_iter().chain(rest).collect()
 }

@@ -3,8 +3,7 @@
 use super::scores::TOO_CLOSE;
 use super::verdict::Ranking;
 use super::{Candidate, Scores};
-use crate::results::Summary;
-use crate::results::percent;
+use crate::results::{Summary, percent};
 use crate::study::require::Requirement;
 use crate::study::sensitivity::Reading;
 

@@ -5,8 +5,7 @@ use super::published::{goodput_axis, runs};
 use super::{Case, Request};
 use crate::Result;
 use crate::report::{Bar, Bars};
-use crate::results::Run;
-use crate::results::percent_in_tenths;
+use crate::results::{Run, percent_in_tenths};
 
 pub(super) const SOURCE: &str =
     "Guo et al., RDMA over Commodity Ethernet at Scale, SIGCOMM 2016, by way of second-hand notes";

@@ -9,8 +9,7 @@ use super::{Case, Kind, Request, Subject, median};
 use crate::Result;
 use crate::perftest::{Bench, Quantity};
 use crate::quantity::{SIZE, three_figures};
-use crate::results::counted;
-use crate::results::percent_in_tenths;
+use crate::results::{counted, percent_in_tenths};
 use crate::scenario::to_table;
 use crate::study::calibrate::{Plotted, fit, simulate, sweep_charts};
 
