@@ -101,7 +101,7 @@ def main() -> None:
     asked = parser.parse_args()
     os.environ["CARGO_TARGET_DIR"] = str(target_folder() / "installs")
     if asked.quick:
-        os.environ.update(CARGO_PROFILE_RELEASE_LTO="off", CARGO_PROFILE_RELEASE_OPT_LEVEL="0")
+        os.environ["CARGO_PROFILE_RELEASE_OPT_LEVEL"] = "0"
     for variable in ("RDMASIM", "PYTHONPATH"):
         os.environ.pop(variable, None)
     builds = {route: attempt(route) for route in asked.route or ROUTES}
