@@ -10,22 +10,16 @@ use rdmasim_sim::Load;
 use rdmasim_sim::arrivals::OpenLoop;
 use rdmasim_sim::congestion::{Algorithm, Notification};
 use rdmasim_sim::nic::Program;
-use rdmasim_sim::packet::{Marking, Packet};
-use rdmasim_sim::routes::{HashInputs, PathHash};
+use rdmasim_sim::packet::Marking;
 use rdmasim_sim::setup::{ConnectionProfile, Endpoint, Protocol, RateControl, World};
 use rdmasim_sim::transport::{Adaptive, Recovery, Reliability};
 use rdmasim_sim::units::{Rate, Span};
 use rdmasim_topologies::routing::reaches;
 
 use crate::TrafficId;
+use crate::addresses::{Addresses, steered};
 use crate::site::CommonKeys;
 
-pub(crate) const ROCE_UDP_PORT: u16 = 4791;
-/// The first connection from one host to another has this source port, and each later one the next.
-const FIRST_SOURCE_PORT: u16 = 10_000;
-/// With more pairs of hosts than this, their source ports start afresh, so much further on.
-const MOST_PAIRS_REMEMBERED: usize = 4_000_000;
-const PORTS_PASSED_OVER: u16 = 1021;
 /// The DSCP that RoCE data conventionally has. It is preferred wherever it maps to the priority wanted.
 const ROCE_DSCP: u8 = 26;
 
@@ -115,51 +109,8 @@ pub struct Connector<'a> {
     profiles: Vec<ConnectionProfile>,
     profile_ids: HashMap<(Class, [u32; 2], Rate, bool), u32>,
     markings: HashMap<(u32, Option<u8>, Option<u8>), Marking>,
-    pub(crate) addresses: Addresses,
+    addresses: Addresses,
     open_loops: Vec<OpenLoop>,
-}
-
-/// Gives each new connection the ports that switches hash.
-#[derive(Clone)]
-pub(crate) struct Addresses {
-    first_port: u16,
-    source_ports: HashMap<[u32; 2], u16>,
-    /// For each host, the queue pairs so far that it opened and that it accepted. They are counted apart, or in a ring
-    /// every sender would get the same port.
-    bond_turns: Vec<[usize; 2]>,
-}
-
-impl Addresses {
-    /// The entropy of each end. One that is `in_turn` leaves by the next of its host's ports.
-    pub fn next(&mut self, world: &World, hosts: [u32; 2], udp_port: u16, in_turn: [bool; 2]) -> [u32; 2] {
-        if self.source_ports.len() == MOST_PAIRS_REMEMBERED {
-            self.source_ports.clear();
-            self.first_port = self.first_port.wrapping_add(PORTS_PASSED_OVER);
-        }
-        let source_port =
-            self.source_ports.entry(hosts).and_modify(|port| *port = port.wrapping_add(1)).or_insert(self.first_port);
-        let ports = [*source_port, udp_port];
-        [(0, 1), (1, 0)].map(|(near, far)| {
-            let entropy = world.hash.entropy(hosts[near], hosts[far], ports[near], ports[far]);
-            if !in_turn[near] {
-                return entropy;
-            }
-            let turn = &mut self.bond_turns[hosts[near] as usize][near];
-            let nth = std::mem::replace(turn, *turn + 1);
-            steered(world, [hosts[near], hosts[far]], entropy, (2 * nth + near) as u16, nth)
-        })
-    }
-}
-
-/// A host picks its port by the hash, so this looks for a source port that the hash takes to the nth that leads to the
-/// peer. `usual` is tried first, and `salt` keeps connections apart.
-fn steered(world: &World, [host, destination]: [u32; 2], usual: u32, salt: u16, nth: usize) -> u32 {
-    // Any other hash reads no port, or is fixed by the addresses of another simulator.
-    let PathHash::Seeded { inputs: HashInputs::AddressesAndPorts, .. } = world.hash else { return usual };
-    let ports = world.routes.next_ports(host, destination);
-    let others = (1..=u16::MAX).map(|port| world.hash.entropy(host, destination, port, salt));
-    let leaves_by = |entropy| world.egress_port(host, host, &Packet { destination, entropy, ..Packet::default() });
-    [usual].into_iter().chain(others).find(|entropy| leaves_by(*entropy) == ports[nth % ports.len()]).unwrap_or(usual)
 }
 
 /// All that a [`Connector`] made.
@@ -187,11 +138,7 @@ impl<'a> Connector<'a> {
             profiles: Vec::new(),
             profile_ids: HashMap::new(),
             markings: HashMap::new(),
-            addresses: Addresses {
-                first_port: FIRST_SOURCE_PORT,
-                source_ports: HashMap::new(),
-                bond_turns: vec![[0; 2]; world.host_count()],
-            },
+            addresses: Addresses::new(world),
             open_loops: Vec::new(),
         }
     }
@@ -270,7 +217,7 @@ impl<'a> Connector<'a> {
     ) -> Result<Connection> {
         let profiles = self.profiles(hosts, class)?;
         let in_turn = hosts.map(|host| self.takes_ports_in_turn(class.transport, host));
-        let entropies = self.addresses.next(self.world, hosts, udp_port.unwrap_or(ROCE_UDP_PORT), in_turn);
+        let entropies = self.addresses.next(self.world, hosts, udp_port, in_turn);
         let ends = hosts.map(|host| End { host, endpoint: self.endpoints[host as usize].len() as u32 });
         for (near, far) in [(0, 1), (1, 0)] {
             let host = hosts[near];

@@ -4,6 +4,8 @@
 //! (`listed`) or installs schedules that make traffic as they run (`generated`). One executor runs every `schedule`.
 //! Training, inference and traces each describe a `graph` of tasks, and have it run.
 
+mod addresses;
+mod arrival_clock;
 mod collectives;
 mod connections;
 mod fluid;

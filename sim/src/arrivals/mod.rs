@@ -35,9 +35,11 @@ pub struct Arrival {
 
 /// Draws the arrivals of one traffic, in order of time.
 pub trait Source: Send + DynClone {
-    /// When the next would arrive if no time were skipped, or [`Time::NEVER`].
+    /// The date of the next, or [`Time::NEVER`].
     fn next_at(&self) -> Time;
     fn take(&mut self, world: &World) -> Arrival;
+    /// Leaves out those that come before `date`. The later ones are as they would have been.
+    fn pass_until(&mut self, date: Time);
 }
 
 dyn_clone::clone_trait_object!(Source);
@@ -46,7 +48,6 @@ dyn_clone::clone_trait_object!(Source);
 #[derive(Clone)]
 pub struct OpenLoop {
     pub source: Box<dyn Source>,
-    pub from: Time,
     pub until: Time,
     /// The mean number of arrivals.
     pub per_second: f64,
@@ -95,8 +96,7 @@ impl EphemeralFlow {
 /// The ephemeral connections of a run, and all that it has timed of arrivals and requests.
 #[derive(Clone)]
 pub(crate) struct Arrivals {
-    /// Each with the time that has been skipped since it began.
-    loops: Vec<(OpenLoop, Span)>,
+    loops: Vec<OpenLoop>,
     limit: Time,
     slice: Span,
     /// By the key of each flow's sample.
@@ -115,7 +115,8 @@ pub(crate) struct Arrivals {
     reservoir: Reservoir,
     /// The flows and requests that were under way at the last collection.
     pub under_way: usize,
-    /// On the packet clock.
+    /// On the packet clock: the end of the last slice, and when the next is drawn.
+    drawn_until: Time,
     pub next_draw: Time,
 }
 
@@ -124,9 +125,10 @@ impl Arrivals {
         let per_second: f64 = loops.iter().map(|open_loop| open_loop.per_second).sum();
         let slice = (ARRIVALS_OF_A_SLICE + world.host_count()) as f64 * 1e12 / per_second;
         Arrivals {
+            drawn_until: Time::ZERO,
             next_draw: Time::ZERO,
             under_way: 0,
-            loops: loops.into_iter().map(|open_loop| (open_loop, Span::ZERO)).collect(),
+            loops,
             limit,
             slice: Span(slice as u64).clamp(Span(1), LONGEST_SLICE),
             open: Vec::new(),
@@ -144,8 +146,8 @@ impl Arrivals {
 
     /// On the run's clock: when each open loop that has not stopped next has an arrival, and its index.
     fn coming(&self) -> impl Iterator<Item = (Time, usize)> {
-        self.loops.iter().enumerate().filter_map(|(index, (open_loop, lag))| {
-            let time = Time(open_loop.source.next_at().0.saturating_add(lag.0));
+        self.loops.iter().enumerate().filter_map(|(index, open_loop)| {
+            let time = open_loop.source.next_at();
             (time < open_loop.until).then_some((time, index))
         })
     }
@@ -154,9 +156,10 @@ impl Arrivals {
     /// which lags the run's by `skipped`.
     pub fn draw<'w>(&mut self, engine: &mut impl Engine<'w>, world: &World, now: Time, skipped: Span) {
         self.retire_released(engine);
-        let until = now + self.slice + NOTICE + skipped;
+        self.drawn_until = now + self.slice + NOTICE;
+        let until = self.drawn_until + skipped;
         while let Some((start, index)) = self.coming().min().filter(|(start, _)| *start < until) {
-            let arrival = self.loops[index].0.source.take(world);
+            let arrival = self.loops[index].source.take(world);
             self.open(engine, arrival, start < self.limit, start - skipped);
         }
         self.plan_draw(skipped);
@@ -166,7 +169,7 @@ impl Arrivals {
     }
 
     /// Sets the next draw for just before the next arrival.
-    pub fn plan_draw(&mut self, skipped: Span) {
+    fn plan_draw(&mut self, skipped: Span) {
         self.next_draw = self.coming().min().map_or(Time::NEVER, |(start, _)| start - skipped - NOTICE);
     }
 
@@ -279,11 +282,11 @@ impl Arrivals {
         self.open.iter_mut().flatten().for_each(|open| open.flow.read_totals(engine));
     }
 
-    /// Arrivals that have begun go on from where they were, and the others keep their dates.
-    pub fn skip(&mut self, from: Time, length: Span) {
-        for (_, lag) in self.loops.iter_mut().filter(|(open_loop, _)| open_loop.from <= from) {
-            *lag += length;
-        }
+    /// Call at the end of a jump. The slice that was drawn has moved with it, and all later arrivals keep their dates.
+    pub fn skip(&mut self, now: Time, skipped: Span) {
+        let date = self.drawn_until.max(now + NOTICE) + skipped;
+        self.loops.iter_mut().for_each(|open_loop| open_loop.source.pass_until(date));
+        self.plan_draw(skipped);
     }
 
     pub fn has_more(&self) -> bool {

@@ -24,6 +24,7 @@ pub(crate) use totals::{Tally, add_to};
 
 use std::ops::Range;
 
+use crate::engine::NOTICE;
 use crate::units::{Span, Time};
 
 /// What may be skipped, and what must be known of the load to do so.
@@ -86,6 +87,13 @@ pub struct Jump {
     pub since: Time,
     pub now: Time,
     pub length: Span,
+}
+
+impl Jump {
+    /// The first time after it at which a program may ask to be woken.
+    pub fn first_wake(&self) -> Time {
+        self.now + NOTICE
+    }
 }
 
 /// Turns a time on the packet clock into one on the run's. The instant of a jump lies before it.

@@ -9,10 +9,11 @@ use rdmasim_formats::traffic::SizeDistribution;
 use rdmasim_input::{AtKey, InputError, Result};
 use rdmasim_scenario::keys::Traffic;
 use rdmasim_scenario::values::Whole;
-use rdmasim_sim::random::{Purpose, Stream, stream};
+use rdmasim_sim::random::{Stream, scramble};
 use rdmasim_sim::units::{Span, Time};
 
 use super::Listing;
+use crate::arrival_clock::{ArrivalClock, Gap};
 use crate::site::endless_arrivals;
 use crate::{Demand, LastingLoad, Site};
 
@@ -49,61 +50,94 @@ impl Law {
 
 /// Where one sender's draws have come to.
 #[derive(Clone)]
-struct Clock {
-    random: Stream,
-    /// Of its next burst, in picoseconds.
-    next: f64,
+struct Progress {
+    /// Of its bursts.
+    clock: ArrivalClock,
     drawn_of_burst: u64,
+    /// Its arrivals so far in the clock's epoch.
+    drawn_of_epoch: u16,
+}
+
+/// One flow of a sender.
+pub(super) struct Draw {
+    /// The sender and the receiver.
+    pub hosts: [u32; 2],
+    pub bytes: u64,
+    /// It counts the sender's arrivals, and wraps.
+    pub serial: u16,
+}
+
+impl Progress {
+    fn take(&mut self, law: &Law, index: usize) -> Draw {
+        let Progress { clock, drawn_of_burst, drawn_of_epoch } = self;
+        let receiver = (law.receiver)(index, &mut clock.random).expect("a sender in the queue has a receiver");
+        let bytes = law.sizes.at(clock.random.random());
+        let epoch = clock.epoch();
+        let serial = (scramble(epoch) as u16).wrapping_add(*drawn_of_epoch);
+        *drawn_of_burst = (*drawn_of_burst + 1) % law.burst;
+        if *drawn_of_burst == 0 {
+            clock.tick();
+        }
+        *drawn_of_epoch = if clock.epoch() == epoch { drawn_of_epoch.wrapping_add(1) } else { 0 };
+        Draw { hosts: [law.senders[index].host, receiver], bytes, serial }
+    }
+
+    fn pass_until(&mut self, date: Time, law: &Law, index: usize) {
+        if self.clock.leap_towards(date) {
+            self.drawn_of_burst = 0;
+            self.drawn_of_epoch = 0;
+        }
+        while self.clock.next_at() < date {
+            self.take(law, index);
+        }
+    }
 }
 
 /// The arrivals of one traffic that are still to come. Each sender has draws of its own, which nothing else moves.
 #[derive(Clone)]
 pub(super) struct Draws {
     law: Arc<Law>,
-    clocks: Vec<Clock>,
-    /// The senders, by their next arrival.
+    senders: Vec<Progress>,
+    /// Those that have a receiver, by their next arrival.
     queue: BinaryHeap<Reverse<(Time, usize)>>,
-}
-
-impl Clock {
-    fn tick(&mut self, mean_gap: f64) -> Time {
-        self.next -= mean_gap * libm::log(1.0 - self.random.random::<f64>());
-        self.drawn_of_burst = 0;
-        if self.next.is_nan() { Time::NEVER } else { Time(self.next as u64) }
-    }
 }
 
 impl Draws {
     fn new(law: Law, seed: u64, start: Time) -> Draws {
-        let clock = |index: usize| Clock {
-            random: stream(seed, index as u64, Purpose::Traffic),
-            next: start.0 as f64,
+        let begin = |index: usize| Progress {
+            clock: ArrivalClock::new(seed, index as u32, start, Gap::Exponential { mean: law.mean_gap(index) }),
             drawn_of_burst: 0,
+            drawn_of_epoch: 0,
         };
-        let mut clocks = Vec::from_iter((0..law.senders.len()).map(clock));
-        let first = clocks.iter_mut().enumerate().filter_map(|(index, clock)| {
+        let senders = Vec::from_iter((0..law.senders.len()).map(begin));
+        let first = senders.iter().enumerate().filter_map(|(index, Progress { clock, .. })| {
             (law.receiver)(index, &mut clock.random.clone())?;
-            Some(Reverse((clock.tick(law.mean_gap(index)), index)))
+            Some(Reverse((clock.next_at(), index)))
         });
-        Draws { queue: first.collect(), clocks, law: Arc::new(law) }
+        Draws { queue: first.collect(), senders, law: Arc::new(law) }
     }
 
     pub fn next_at(&self) -> Time {
         self.queue.peek().map_or(Time::NEVER, |Reverse((time, _))| *time)
     }
 
-    /// The sender, the receiver and the size of the next.
-    pub fn take(&mut self) -> ([u32; 2], u64) {
+    pub fn take(&mut self) -> Draw {
         let mut first = self.queue.peek_mut().expect("an arrival is due");
-        let index = first.0.1;
-        let clock = &mut self.clocks[index];
-        let receiver = (self.law.receiver)(index, &mut clock.random).expect("a sender in the queue has a receiver");
-        let bytes = self.law.sizes.at(clock.random.random());
-        clock.drawn_of_burst += 1;
-        if clock.drawn_of_burst == self.law.burst {
-            first.0.0 = clock.tick(self.law.mean_gap(index));
-        }
-        ([self.law.senders[index].host, receiver], bytes)
+        let Reverse((time, index)) = &mut *first;
+        let sender = &mut self.senders[*index];
+        let draw = sender.take(&self.law, *index);
+        *time = sender.clock.next_at();
+        draw
+    }
+
+    /// Leaves out those that come before `date`.
+    pub fn pass_until(&mut self, date: Time) {
+        let pass = |Reverse((_, index)): Reverse<(Time, usize)>| {
+            let sender = &mut self.senders[index];
+            sender.pass_until(date, &self.law, index);
+            Reverse((sender.clock.next_at(), index))
+        };
+        self.queue = std::mem::take(&mut self.queue).into_iter().map(pass).collect();
     }
 }
 
@@ -153,7 +187,7 @@ impl Arrivals {
         let mut first = draws.clone();
         let next = || {
             let start = Some(first.next_at()).filter(|start| *start < end)?;
-            let ([source, destination], bytes) = first.take();
+            let Draw { hosts: [source, destination], bytes, .. } = first.take();
             Some(Demand { start, ..site.common.demand(source, destination, Some(bytes)) })
         };
         let demands = std::iter::from_fn(next).take(FIRST_ARRIVALS).collect();

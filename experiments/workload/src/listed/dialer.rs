@@ -10,10 +10,9 @@ use rdmasim_sim::transport::Operation;
 use rdmasim_sim::units::Time;
 
 use super::Arrivals;
-use super::arrivals::Draws;
+use super::arrivals::{Draw, Draws};
 use super::issuer::Issuer;
-use crate::connections::{Addresses, ROCE_UDP_PORT};
-use crate::{Site, TrafficPlan};
+use crate::{Site, TrafficPlan, addresses};
 
 /// What does not change in a run.
 struct Book {
@@ -29,7 +28,6 @@ struct Book {
 #[derive(Clone)]
 struct Dialer {
     draws: Draws,
-    addresses: Addresses,
     book: Arc<Book>,
 }
 
@@ -40,13 +38,13 @@ impl Source for Dialer {
 
     fn take(&mut self, world: &World) -> Arrival {
         let book = &*self.book;
-        let (mut hosts, bytes) = self.draws.take();
+        let Draw { mut hosts, bytes, serial } = self.draws.take();
         if book.receiver_issues {
             hosts.reverse();
         }
         let profiles = book.profiles[&hosts.map(|host| book.kinds[host as usize])];
         let in_turn = hosts.map(|host| book.hosts[host as usize].1);
-        let entropies = self.addresses.next(world, hosts, ROCE_UDP_PORT, in_turn);
+        let entropies = addresses::of_arrival(world, hosts, serial, in_turn);
         let end = |near: usize| Endpoint {
             host: hosts[near],
             peer_host: hosts[1 - near],
@@ -56,6 +54,10 @@ impl Source for Dialer {
             peer: 0,
         };
         Arrival { ends: [end(0), end(1)], bytes }
+    }
+
+    fn pass_until(&mut self, date: Time) {
+        self.draws.pass_until(date);
     }
 }
 
@@ -110,6 +112,6 @@ pub(super) fn open_loop(arrivals: Arrivals, plan: &TrafficPlan, site: &mut Site)
         }
     }
     let book = Arc::new(Book { kinds, profiles, hosts, receiver_issues });
-    let source = Box::new(Dialer { draws, addresses: site.connector.addresses.clone(), book });
-    Ok(OpenLoop { source, from: load.during.start, until: load.during.end, per_second: load.per_second })
+    let source = Box::new(Dialer { draws, book });
+    Ok(OpenLoop { source, until: load.during.end, per_second: load.per_second })
 }

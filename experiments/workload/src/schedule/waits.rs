@@ -97,6 +97,13 @@ impl<T: Task> Waits<T> {
         dated.into_iter().for_each(|(time, task)| self.sleep_until(time - by, task));
     }
 
+    /// Drops the tasks of this kind that wait for a time. Returns whether there were any.
+    pub fn cancel(&mut self, is_of_kind: impl Fn(T) -> bool) -> bool {
+        let before = self.timers.len();
+        self.timers.retain(|(_, task)| !is_of_kind(*task));
+        self.timers.len() < before
+    }
+
     /// Starts the tasks whose time has come, without waiting for the host to wake.
     pub fn poll_timers(&mut self) {
         while let Some((_, task)) = self.timers.pop_front_if(|(due, _)| *due <= self.now) {

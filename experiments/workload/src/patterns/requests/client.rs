@@ -101,24 +101,22 @@ impl Client {
 
     /// Makes the requests whose time has come, and waits for the next.
     pub fn arrive(&mut self, verbs: &mut Verbs, waits: &mut Waits<PeerTask>) {
-        let mut due = 0;
-        while self.arrivals.next_at(&self.plan, verbs).is_some_and(|time| time <= verbs.now()) {
-            due += self.arrivals.take(&self.plan);
+        while self.arrivals.next_at(&self.plan).is_some_and(|date| date <= verbs.date()) {
+            for _ in 0..self.arrivals.take(&self.plan) {
+                self.request(verbs, waits);
+            }
         }
-        for _ in 0..due {
-            self.request(verbs, waits);
-        }
-        if let Some(next) = self.arrivals.next_at(&self.plan, verbs) {
-            waits.at(next, if verbs.date() < self.plan.start { PeerTask::Dated } else { PeerTask::Arrive });
+        if let Some(next) = self.arrivals.next_at(&self.plan) {
+            let task = if verbs.date() < self.plan.start { PeerTask::Dated } else { PeerTask::Arrive };
+            waits.at(verbs.time_of(next), task);
         }
         self.finish_if_done(verbs, waits);
     }
 
     /// A request is a join of its commands: one for each piece of each copy.
     fn request(&mut self, verbs: &mut Verbs, waits: &mut Waits<PeerTask>) {
-        let (kind, bytes) = self.arrivals.request(&self.plan);
+        let (kind, bytes) = self.arrivals.request(&self.plan, self.is_target);
         let (local, remote) = self.plan.copies_of(kind, self.is_target);
-        self.arrivals.choose(remote as usize);
         let chosen = &self.arrivals.order[..remote as usize];
         let path_to = |target: &u32| &self.paths[self.targets[*target as usize].first];
         let fell_back = chosen.iter().any(|target| path_to(target).fell_back);
@@ -180,7 +178,7 @@ impl Client {
     }
 
     fn finish_if_done(&self, verbs: &Verbs, waits: &mut Waits<PeerTask>) {
-        if self.requests_under_way > 0 || self.arrivals.next_at(&self.plan, verbs).is_some() {
+        if self.requests_under_way > 0 || self.arrivals.next_at(&self.plan).is_some() {
             return;
         }
         let may_resume = self.idle_places > 0 && self.reconnecting > 0 && verbs.date() < self.plan.load_until;
@@ -245,10 +243,12 @@ impl Client {
         silent.filter_map(|path| path.deadline(self.plan.timeout)).min().unwrap_or(Time::NEVER)
     }
 
-    /// Those silences go on through a jump.
+    /// Those silences go on through a jump, and the requests that would have come in it are left out.
     pub fn skip(&mut self, jump: &Jump, verbs: &Verbs, waits: &mut Waits<PeerTask>) {
-        if verbs.date() < self.plan.start {
-            self.arrivals.bring_nearer(jump.length);
+        if waits.cancel(|task| matches!(task, PeerTask::Arrive)) {
+            let date = verbs.date() + (jump.first_wake() - jump.now);
+            self.arrivals.pass_until(date, &self.plan, self.is_target);
+            waits.at(jump.first_wake(), PeerTask::Arrive);
         }
         for path in self.paths.iter_mut().filter(|path| path.heard_at <= jump.since && !path.outstanding.is_empty()) {
             path.skipped_silence += jump.length;
