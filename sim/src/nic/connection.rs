@@ -64,6 +64,8 @@ pub(super) trait Transport<'w> {
     fn unsent_bytes(&self, profile: &ConnectionProfile) -> u64;
     /// Takes up to so many bytes, in whole packets, out of the Writes and Sends that it has yet to send. Returns how many.
     fn shorten(&mut self, bytes: u64, profile: &ConnectionProfile) -> u64;
+    /// Asks for ACKs from now on as if it had sent so many more packets.
+    fn count_skipped(&mut self, _packets: u64, _profile: &ConnectionProfile) {}
     /// In bits a second, if its controller is raising it by the clock.
     fn recovering_rate(&mut self, _now: Time) -> Option<f64> {
         None

@@ -66,6 +66,19 @@ impl Pacer {
         due
     }
 
+    /// The time between packets of this payload, if the cap is what has been spacing them.
+    pub fn beat(&self, now: Time, payload: u32) -> Option<Span> {
+        self.cap.map(|cap| cap.of(payload)).filter(|gap| self.burst_bytes > 0 && self.capped_until + *gap > now)
+    }
+
+    /// Moves its beat by up to half a `gap`, to where it would be after a jump. Returns the packets of that jump.
+    pub fn keep_beat(&mut self, gap: Span, jump: Span) -> u64 {
+        let packets = (jump.0 + gap.0 / 2) / gap.0;
+        self.capped_until = self.capped_until + gap * packets - jump;
+        self.next_send = self.next_send.max(self.capped_until);
+        packets
+    }
+
     /// Whether the time has come to ask the controller for its rate again.
     #[inline(always)]
     pub fn is_due_for_review(&self, now: Time) -> bool {

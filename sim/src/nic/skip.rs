@@ -33,6 +33,8 @@ pub(crate) struct ConnectionState {
 /// The first word of the keys of a host's totals. Those of its links come before.
 const OF_ENDPOINT: u32 = 1 << 31;
 const OF_TRAFFIC: u32 = OF_ENDPOINT + 1;
+/// A slower flow keeps the cycle that it has, since a whole window could pass before it fell into another.
+const CYCLES_OF_A_WINDOW: u64 = 4;
 
 impl<'w> Host<'w> {
     /// The queue pairs of fixed endpoints. A flow on an ephemeral one is never skipped over while it is silent.
@@ -218,6 +220,8 @@ impl<'w> Host<'w> {
                 let pair = &mut self.pairs[pair_id];
                 let due = dispatch!(&mut pair.connection, |own| own.skip_silence(jump, pair.profile));
                 events.push(Timer::First.at(due, self.id, pair.endpoint));
+            } else {
+                self.keep_beat(pair_id, jump);
             }
         }
         for (endpoint, renewal) in &mut self.renewals {
@@ -225,6 +229,19 @@ impl<'w> Host<'w> {
             events.extend(due.map(|due| Event::timer(due, self.id, Cause::Reconnect, *endpoint)));
         }
         self.skip_programs(jump, window_began, events);
+    }
+
+    /// Puts a flow that runs at its `max_rate` at the point of its cycle of packets and ACKs where it would have been. That
+    /// decides whether a pause catches it with anything outstanding, and so whether it times out.
+    fn keep_beat(&mut self, pair_id: PairId, jump: &Jump) {
+        let pair = &mut self.pairs[pair_id];
+        let rules = &pair.profile.reliability;
+        let payload = pair.profile.tcp().map_or(rules.mtu, |tcp| tcp.mss);
+        let is_quick = |gap: &Span| *gap * u64::from(rules.ack_every) * CYCLES_OF_A_WINDOW <= jump.now - jump.since;
+        if let Some(gap) = pair.pacer.beat(jump.now, payload).filter(is_quick) {
+            let packets = pair.pacer.keep_beat(gap, jump.length);
+            dispatch!(&mut pair.connection, |own| own.count_skipped(packets, pair.profile));
+        }
     }
 
     fn skip_programs(&mut self, jump: &Jump, window_began: Time, events: &mut Vec<Event>) {

@@ -227,6 +227,10 @@ impl<'w> Transport<'w> for RcConnection<'w> {
         self.requester.shorten(bytes / u64::from(mtu), mtu) * u64::from(mtu)
     }
 
+    fn count_skipped(&mut self, packets: u64, profile: &ConnectionProfile) {
+        self.requester.count_skipped(packets, &profile.reliability);
+    }
+
     fn recovering_rate(&mut self, now: Time) -> Option<f64> {
         self.hear_cnp(now);
         self.controller.recovering_rate(now)

@@ -21,6 +21,10 @@ impl Requester {
         self.adaptive.skipped += length;
     }
 
+    pub fn count_skipped(&mut self, packets: u64, rules: &Reliability) {
+        self.since_ack_request = ((u64::from(self.since_ack_request) + packets) % u64::from(rules.ack_every)) as u32;
+    }
+
     /// The packets of a message that have never been sent, less its first and its last.
     fn spare_packets(&self, index: usize) -> u64 {
         let posted = &self.messages[index];
