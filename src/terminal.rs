@@ -84,6 +84,7 @@ pub fn saved_in(folder: &Path) -> &Path {
 
 /// Shown on a terminal or told to a caller, and only once the work has proved to be long.
 pub struct Progress {
+    printing: Printing,
     bar: Option<ProgressBar>,
     /// When it may next be shown, if ever.
     due: Option<Mutex<Instant>>,
@@ -101,7 +102,14 @@ impl Progress {
             ProgressBar::with_draw_target(Some(Self::STEPS), ProgressDrawTarget::stderr()).with_style(style)
         });
         let is_wanted = bar.is_some() || (!printing.quiet && caller::is_present());
-        Progress { bar, due: is_wanted.then(|| Mutex::new(Instant::now() + Self::SHOWN_AFTER)) }
+        Progress { printing, bar, due: is_wanted.then(|| Mutex::new(Instant::now() + Self::SHOWN_AFTER)) }
+    }
+
+    pub fn note(&self, line: &str) {
+        match &self.bar {
+            Some(bar) => bar.suspend(|| self.printing.note(line)),
+            None => self.printing.note(line),
+        }
     }
 
     pub fn show(&self, share: f64, message: impl FnOnce() -> String) {

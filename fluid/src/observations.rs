@@ -75,6 +75,7 @@ impl Network<'_> {
             activity: None,
             recordings: Vec::new(),
             cuts: Vec::new(),
+            erratic_at: None,
         };
         (observations, self.contention.moments())
     }

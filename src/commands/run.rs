@@ -63,11 +63,13 @@ pub fn execute(args: Args) -> Result<Status> {
     let known = model.resolved.findings.len();
     let share_done = model.resolved.share_done();
     let progress = Progress::new(args.printing);
-    let run = model.run(&Control {
-        threads: args.threads.count(),
-        stop,
-        on_progress: &|at| progress.show(share_done(at), || format!("{} simulated", TIME.round(at.now.0 as f64))),
-    });
+    let on_progress = &|at: rdmasim_sim::Progress| {
+        if at.is_restart {
+            progress.note("A short cut could not hold its stated error, so the run starts again and will take longer.");
+        }
+        progress.show(share_done(at), || format!("{} simulated", TIME.round(at.now.0 as f64)));
+    };
+    let run = model.run(&Control { threads: args.threads.count(), stop, on_progress });
     drop(progress);
     let summary = run.summary();
     args.printing.findings(&summary.findings[known..]);

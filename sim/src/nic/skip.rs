@@ -5,7 +5,7 @@ use super::connection::{Connection, Timer, Transport, dispatch};
 use super::endpoints::PairState;
 use super::faults::Intake;
 use super::program::Command;
-use super::queue_pair::PairId;
+use super::queue_pair::{PairId, QueuePair};
 use crate::congestion::Controller;
 use crate::engine::{Cause, Event};
 use crate::probes::EndpointTotals;
@@ -231,17 +231,25 @@ impl<'w> Host<'w> {
         self.skip_programs(jump, window_began, events);
     }
 
-    /// Puts a flow that runs at its `max_rate` at the point of its cycle of packets and ACKs where it would have been. That
-    /// decides whether a pause catches it with anything outstanding, and so whether it times out.
+    /// The time between the packets of a flow that runs at its `max_rate`.
+    fn beat(&self, pair_id: PairId, watch: Watch) -> Option<Span> {
+        let QueuePair { profile, pacer, .. } = &self.pairs[pair_id];
+        let payload = profile.tcp().map_or(profile.reliability.mtu, |tcp| tcp.mss);
+        let packets = u64::from(profile.reliability.ack_every) * CYCLES_OF_A_WINDOW;
+        pacer.beat(watch.now, payload).filter(|gap| gap.0.saturating_mul(packets) <= watch.length().0)
+    }
+
+    pub fn has_beat(&self, endpoint: u32, watch: Watch) -> bool {
+        self.pair_if_open(endpoint).is_some_and(|pair_id| self.beat(pair_id, watch).is_some())
+    }
+
+    /// Puts such a flow at the point of its cycle of packets and ACKs where it would have been. That decides whether a
+    /// pause catches it with anything outstanding, and so whether it times out.
     fn keep_beat(&mut self, pair_id: PairId, jump: &Jump) {
+        let Some(gap) = self.beat(pair_id, Watch { since: jump.since, now: jump.now }) else { return };
         let pair = &mut self.pairs[pair_id];
-        let rules = &pair.profile.reliability;
-        let payload = pair.profile.tcp().map_or(rules.mtu, |tcp| tcp.mss);
-        let is_quick = |gap: &Span| *gap * u64::from(rules.ack_every) * CYCLES_OF_A_WINDOW <= jump.now - jump.since;
-        if let Some(gap) = pair.pacer.beat(jump.now, payload).filter(is_quick) {
-            let packets = pair.pacer.keep_beat(gap, jump.length);
-            dispatch!(&mut pair.connection, |own| own.count_skipped(packets, pair.profile));
-        }
+        let packets = pair.pacer.keep_beat(gap, jump.length);
+        dispatch!(&mut pair.connection, |own| own.count_skipped(packets, pair.profile));
     }
 
     fn skip_programs(&mut self, jump: &Jump, window_began: Time, events: &mut Vec<Event>) {

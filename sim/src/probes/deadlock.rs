@@ -80,6 +80,15 @@ fn find_deadlock<'w>(engine: &impl Engine<'w>, world: &World, now: Time) -> Opti
             }
         }
     }
+    // A switch with no such queue will let its neighbours go. That rules out a storm's deep queues without walking them.
+    loop {
+        let switches = BTreeSet::from_iter(held_by.keys().map(|queue| queue.node));
+        let before = held_by.len();
+        held_by.retain(|_, ((holder, _), _)| switches.contains(holder));
+        if held_by.len() == before {
+            break;
+        }
+    }
     // For each account, the bytes that it has in each of those queues.
     let mut waiting: BTreeMap<_, BTreeMap<BlockedQueue, u32>> = BTreeMap::new();
     for &queue in held_by.keys() {

@@ -26,6 +26,16 @@ pub const END_OF_TIME: Time = Time(1_000_000_000_000_000_000);
 pub struct Progress {
     pub now: Time,
     pub delivered_bytes: u64,
+    /// Whether a short cut has just been given up, and the run starts again.
+    pub is_restart: bool,
+}
+
+impl Progress {
+    pub const RESTART: Progress = Progress { now: Time::ZERO, delivered_bytes: 0, is_restart: true };
+
+    pub fn at(now: Time, delivered_bytes: u64) -> Progress {
+        Progress { now, delivered_bytes, is_restart: false }
+    }
 }
 
 /// How a run is carried out. None of it changes a result, short of stopping the run.

@@ -46,6 +46,8 @@ pub struct Observations {
     pub recordings: Vec<Recording>,
     /// The stretches that were skipped, in order.
     pub cuts: Vec<Cut>,
+    /// When controllers were last seen to divide a link in a way that is chance, if the run looked for steady time.
+    pub erratic_at: Option<Time>,
 }
 
 /// A flow of an open loop, whose connection the world lists.

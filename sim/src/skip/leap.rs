@@ -3,7 +3,7 @@
 use super::ramp::Ramps;
 use super::skipper::Stage;
 use super::totals::Gains;
-use super::window::{LINK_LOSSES, Window, delivered};
+use super::window::{DROPS, LINK_LOSSES, WatchedFlow, Window, delivered};
 use super::{Cut, Jump};
 use crate::engine::Engine;
 use crate::probes::every_port;
@@ -45,6 +45,18 @@ pub(super) fn room<'w>(engine: &mut impl Engine<'w>, world: &World, window: &Win
         room = room.min(windows.fold(f64::INFINITY, f64::min) * window.watch().length().0 as f64);
     }
     Span(room as u64)
+}
+
+/// Arrivals keep their dates in a jump, and flows at their `max_rate` their beat. Nothing else has a phase that is known.
+pub(super) fn keeps_phases<'w>(engine: &mut impl Engine<'w>, world: &World, window: &Window) -> bool {
+    let is_unhindered = !window.has_marks()
+        && window.mean(|batch| batch.counts[DROPS]) == 0.0
+        && (0..window.peaks.len()).all(|port| !window.is_paused_in_turns(port));
+    let is_known = |(nth, flow): (usize, &WatchedFlow)| {
+        let host = host_mut(engine, world.endpoints[flow.sender as usize].host);
+        window.mean(|batch| batch.flows[nth]) == 0.0 || host.has_beat(flow.sender, window.watch())
+    };
+    is_unhindered && window.flows.iter().enumerate().all(is_known)
 }
 
 impl<'w> Leap<'w> {

@@ -36,10 +36,16 @@ pub struct Skipping {
     /// No window is shorter than these: if no queue is full, marked or paused, and if congestion reaches all flows.
     pub shortest_calm: Span,
     pub shortest_congested: Span,
+    /// Nor than this, if the shares of competing flows could move a traffic's goodput by more than its error.
+    pub shortest_for_shares: Span,
+    /// Whether such a window is cheap enough to be taken for the sake of one flow.
+    pub waits_for_every_share: bool,
     /// The traffics whose flows or requests are samples of a load that goes on.
     pub loads: Vec<SampledLoad>,
     /// Whether pauses could close a cycle, which may happen at any time and so is never skipped.
     pub may_deadlock: bool,
+    /// No window begins before this date.
+    pub packets_until: Time,
     /// The jumps of another run with the same arrivals, to be made in place of its own so that the two stay in step.
     pub replay: Option<Vec<Cut>>,
 }
@@ -61,6 +67,8 @@ pub struct Cut {
     /// The window of packets that ends at `from`, and stands for it.
     pub window: Span,
     pub(crate) batches: usize,
+    /// Whether the packets after it are those that a run with no jump would have, and not only like them.
+    pub keeps_phases: bool,
     /// The most that the goodput of any traffic, and its median or 99th percentile, may be off by, with 95% confidence.
     pub goodput_error: f64,
     pub percentile_error: f64,
@@ -114,6 +122,7 @@ fn a_jump_moves_later_times_and_weights_its_window() {
         length: Span(length),
         window: Span(10),
         batches: 1,
+        keeps_phases: true,
         goodput_error: 0.0,
         percentile_error: 0.0,
         audit_error: None,

@@ -79,6 +79,8 @@ pub(crate) struct Skipper {
     pub due: Time,
     skipped: Span,
     pub cuts: Vec<Cut>,
+    /// The last date at which a window was [`Doubt::Erratic`].
+    pub erratic_at: Option<Time>,
 }
 
 fn margin(window: Span) -> Span {
@@ -109,6 +111,7 @@ impl Skipper {
         let readings = every_port(world).count() + world.endpoints.iter().filter(|end| end.program.is_some()).count();
         let narrowest = Span(rules.shortest_calm.0.div_ceil(BATCHES as u64)).max(FOR_EACH_READING * readings as u64);
         let phase = Phase::AWAKE;
+        let due = rules.packets_until + narrowest;
         Skipper {
             rules,
             dates,
@@ -116,9 +119,10 @@ impl Skipper {
             width: narrowest,
             phase,
             precedent: None,
-            due: Time::ZERO + narrowest,
+            due,
             skipped: Span::ZERO,
             cuts: Vec::new(),
+            erratic_at: None,
         }
     }
 
@@ -214,7 +218,7 @@ impl Skipper {
         }
         let mut counters =
             Counters { engine: stage.engine, world: stage.world, activity: stage.activity.as_deref_mut() };
-        self.go_on_watching(Box::new(Window::begin(&mut counters, stage.sampler, now, self.width)));
+        self.go_on_watching(Box::new(Window::begin(&mut counters, stage.sampler, &self.rules.loads, now, self.width)));
     }
 
     fn judge<'w>(
@@ -248,7 +252,7 @@ impl Skipper {
                 let length = replayed.map_or(length, |cut| cut.length.min(length));
                 if length >= window.width {
                     let gains = stage.counters().gains(watch, &window.totals);
-                    let cut = self.cut(&window, length, errors);
+                    let cut = self.cut(stage, &window, length, errors);
                     let leap = Leap::new(stage, (*window).clone(), (&window, gains.clone()), ramps.clone(), cut);
                     // Samples are weighted by the window in which they ended, so each jump needs its own.
                     let may_last = self.rules.loads.is_empty() && !ramps.any_rises();
@@ -267,18 +271,32 @@ impl Skipper {
             Err(Doubt::Noisy) => self.width = watch.length(),
             Err(Doubt::Drifting) => self.width += Span(self.width.0 / GROWTH_IS_ONE_IN),
             Err(Doubt::Congested(length)) => self.width = Span(length.0.div_ceil(BATCHES as u64)),
+            Err(Doubt::Erratic) => {
+                self.erratic_at = Some(date);
+                self.width = self.narrowest;
+                self.sleep(now, change + self.width, window.changes);
+                return None;
+            }
         }
         self.begin(stage, now);
         None
     }
 
-    fn cut(&self, window: &Window, length: Span, errors: Errors) -> Cut {
+    fn cut<'w>(
+        &self,
+        stage: &mut Stage<'_, 'w, impl Engine<'w>>,
+        window: &Window,
+        length: Span,
+        errors: Errors,
+    ) -> Cut {
         let watch = window.watch();
+        let are_loops_open = self.rules.loads.iter().all(|load| load.is_open_loop);
         Cut {
             from: watch.now + self.skipped,
             length,
             window: watch.length(),
             batches: window.batches.len(),
+            keeps_phases: are_loops_open && leap::keeps_phases(stage.engine, stage.world, window),
             goodput_error: errors.goodput,
             percentile_error: errors.percentile,
             audit_error: None,
@@ -303,7 +321,7 @@ impl Skipper {
             return None;
         }
         let gains = stage.counters().carry_over(watch, &precedent.gains);
-        let cut = self.cut(window, length, precedent.errors);
+        let cut = self.cut(stage, window, length, precedent.errors);
         let leap = Leap::new(stage, window.clone(), (&precedent.window, gains), ramps, cut);
         self.precedent = Some(precedent);
         Some(leap)

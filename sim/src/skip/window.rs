@@ -1,8 +1,8 @@
 //! A stretch of packets that may stand for a jump, read in batches of equal length.
 
-use super::Watch;
 use super::histogram::Histogram;
 use super::totals::{Counters, Totals};
+use super::{SampledLoad, Watch};
 use crate::engine::Engine;
 use crate::nic::Sample;
 use crate::node::Node;
@@ -13,6 +13,8 @@ use crate::units::{Span, Time};
 
 /// A window has from this many to twice as many.
 pub(super) const BATCHES: usize = 16;
+/// A port is full, or held throughout, from this share up.
+pub(super) const THROUGHOUT: f64 = 0.995;
 
 /// Means over one batch. Rates are for each picosecond.
 #[derive(Clone, Default)]
@@ -25,25 +27,26 @@ pub(super) struct Batch {
     pub queued: Vec<f64>,
     pub busy: Vec<f64>,
     pub held: Vec<f64>,
+    /// For each port, the packets that it marks.
+    pub marks: Vec<f64>,
     /// By traffic, at the end: the samples under way, and the mean share of its rate that a lasting connection has lost.
     pub backlog: Vec<f64>,
     pub throttle: Vec<f64>,
     /// By traffic, the samples that failed.
     pub failures: Vec<f64>,
-    /// Marks, drops, and the drops that are a link's own losses.
+    /// Drops, and those that are a link's own losses.
     pub counts: Vec<f64>,
     /// By traffic, the times of the samples that succeeded.
     pub times: Vec<Histogram>,
 }
 
-pub(super) const MARKS: usize = 0;
-pub(super) const DROPS: usize = 1;
-pub(super) const LINK_LOSSES: usize = 2;
+pub(super) const DROPS: usize = 0;
+pub(super) const LINK_LOSSES: usize = 1;
 
 impl Batch {
-    fn means(&mut self) -> [&mut Vec<f64>; 9] {
-        let Batch { goodput, flows, queued, busy, held, backlog, throttle, failures, counts, .. } = self;
-        [goodput, flows, queued, busy, held, backlog, throttle, failures, counts]
+    fn means(&mut self) -> [&mut Vec<f64>; 10] {
+        let Batch { goodput, flows, queued, busy, held, marks, backlog, throttle, failures, counts, .. } = self;
+        [goodput, flows, queued, busy, held, marks, backlog, throttle, failures, counts]
     }
 
     fn join(mut self, mut later: Batch) -> Batch {
@@ -55,7 +58,7 @@ impl Batch {
     }
 }
 
-/// A stream or a long flow, as it was when the window began.
+/// A stream, a long flow or one way of a closed loop's connection, as it was when the window began.
 #[derive(Clone, Copy)]
 pub(super) struct WatchedFlow {
     /// The end that posts its messages.
@@ -63,11 +66,29 @@ pub(super) struct WatchedFlow {
     /// The end from which its payload leaves.
     pub sender: u32,
     pub cnps: u64,
+    /// The payload of that end which had been delivered.
+    sent: u64,
     /// In bits a second, if its controller was raising it by the clock.
     pub recovering_rate: Option<f64>,
 }
 
+fn sent_by<'w>(engine: &mut impl Engine<'w>, world: &World, sender: u32) -> u64 {
+    let Endpoint { peer, peer_host, .. } = world.endpoints[sender as usize];
+    host_mut(engine, peer_host).totals(peer).delivered
+}
+
 impl WatchedFlow {
+    fn new<'w>(engine: &mut impl Engine<'w>, world: &World, [issuer, sender]: [u32; 2], now: Time) -> WatchedFlow {
+        let sent = sent_by(engine, world, sender);
+        let host = host_mut(engine, world.endpoints[sender as usize].host);
+        let recovering_rate = host.recovering_rate(sender, now);
+        WatchedFlow { issuer, sender, cnps: host.totals(sender).cnps, sent, recovering_rate }
+    }
+
+    pub fn sent_since<'w>(&self, engine: &mut impl Engine<'w>, world: &World) -> u64 {
+        sent_by(engine, world, self.sender) - self.sent
+    }
+
     /// The CNPs, or other news of marks, that its sender has had in the window.
     pub fn cnps_since<'w>(&self, engine: &mut impl Engine<'w>, world: &World) -> u64 {
         host_mut(engine, world.endpoints[self.sender as usize].host).totals(self.sender).cnps - self.cnps
@@ -81,6 +102,7 @@ pub(super) struct Window {
     pub width: Span,
     pub batches: Vec<Batch>,
     pub flows: Vec<WatchedFlow>,
+    pub closed_loops: Vec<WatchedFlow>,
     pub totals: Totals,
     /// The sum of [`Node::changes`] at the start.
     pub changes: u64,
@@ -121,18 +143,28 @@ fn watch_flows<'w>(engine: &mut impl Engine<'w>, world: &World, now: Time) -> Ve
         for issuer in host_mut(engine, id).flows() {
             let has_received = host_mut(engine, id).totals(issuer).delivered > 0;
             let sender = if has_received { world.endpoints[issuer as usize].peer } else { issuer };
-            let host = host_mut(engine, world.endpoints[sender as usize].host);
-            let recovering_rate = host.recovering_rate(sender, now);
-            flows.push(WatchedFlow { issuer, sender, cnps: host.totals(sender).cnps, recovering_rate });
+            flows.push(WatchedFlow::new(engine, world, [issuer, sender], now));
         }
     }
     flows
+}
+
+fn watch_closed_loops<'w>(
+    engine: &mut impl Engine<'w>,
+    world: &World,
+    loads: &[SampledLoad],
+    now: Time,
+) -> Vec<WatchedFlow> {
+    let closed = Vec::from_iter(loads.iter().filter(|load| !load.is_open_loop).map(|load| load.traffic));
+    let senders = (0..world.endpoints.len() as u32).filter(|end| closed.contains(&world.connection(*end).traffic));
+    senders.map(|sender| WatchedFlow::new(engine, world, [sender; 2], now)).collect()
 }
 
 impl Window {
     pub fn begin<'w>(
         counters: &mut Counters<'_, 'w, impl Engine<'w>>,
         sampler: &mut Sampler<'w>,
+        loads: &[SampledLoad],
         now: Time,
         width: Span,
     ) -> Window {
@@ -147,6 +179,7 @@ impl Window {
             width,
             batches: Vec::new(),
             flows: watch_flows(engine, world, now),
+            closed_loops: watch_closed_loops(engine, world, loads, now),
             totals,
             changes: changes(engine, world),
             timeouts,
@@ -186,7 +219,7 @@ impl Window {
             goodput: goodput(engine, world),
             flows: self.flows.iter().map(|flow| delivered(engine, world, flow.issuer) as f64).collect(),
             failures: self.failures.clone(),
-            counts: vec![0.0; 3],
+            counts: vec![0.0; 2],
             ..Batch::default()
         };
         for ((id, port), peak) in every_port(world).zip(&mut self.peaks) {
@@ -198,7 +231,7 @@ impl Window {
             totals.queued.push(queue.byte_picos as f64);
             totals.busy.push(counters.wire_bytes as f64 * link.picos_per_byte());
             totals.held.push(counters.paused.0 as f64);
-            totals.counts[MARKS] += queue.marks as f64;
+            totals.marks.push(queue.marks as f64);
             totals.counts[DROPS] += counters.drops as f64;
             let losses = link.drops().iter().filter(|drop| drop.cause == DropCause::LinkLoss);
             totals.counts[LINK_LOSSES] += losses.map(|drop| drop.frames as f64).sum::<f64>();
@@ -241,6 +274,15 @@ impl Window {
         let mut batches = std::mem::take(&mut self.batches).into_iter();
         self.batches = std::iter::from_fn(|| Some(batches.next()?.join(batches.next()?))).collect();
         self.width = self.width * 2;
+    }
+
+    pub fn has_marks(&self) -> bool {
+        self.batches.iter().flat_map(|batch| &batch.marks).any(|marks| *marks > 0.0)
+    }
+
+    pub fn is_paused_in_turns(&self, port: usize) -> bool {
+        let held = self.mean(|batch| batch.held[port]);
+        held > 0.0 && held < THROUGHOUT
     }
 
     /// One quantity, batch by batch.

@@ -16,6 +16,23 @@ pub struct Scale {
     pub millis: u32,
 }
 
+const CONTROLLERS: [(&str, &str); 14] = [
+    ("roce-v2", "dcqcn"),
+    ("roce-v2", "dcqcn"),
+    ("roce-v2", "dcqcn"),
+    ("roce-v2", "dcqcn-2015"),
+    ("roce-v2", "dctcp"),
+    ("roce-v2", "timely"),
+    ("roce-v2", "hpcc"),
+    ("roce-v2", "none"),
+    ("infiniband", "none"),
+    ("infiniband", "ib-cc"),
+    ("iwarp", "new-reno"),
+    ("tcp", "new-reno"),
+    ("tcp", "dctcp"),
+    ("uet", "nscc"),
+];
+
 struct Draw {
     random: Stream,
     scale: Scale,
@@ -70,6 +87,22 @@ impl Draw {
         }
     }
 
+    fn contestant(&mut self) -> String {
+        let from = self.random.random_range(0..self.hosts);
+        let to = (from + self.random.random_range(1..self.hosts)) % self.hosts;
+        let flow = format!("pattern = 'pairs', from = 'h{from}', to = 'h{to}'");
+        match self.random.random_range(0..10) {
+            0 | 1 => format!("{flow}, start = {}", self.time(0.0, 0.3)),
+            2 => format!("{flow}, max_rate = {}", self.rate(0.2, 0.7)),
+            3 => format!(
+                "pattern = 'storage', protocol = 'nvme-of', clients = 'h{to}', targets = 'h{from}', block_size = '131072B', \
+                 depth = {}",
+                self.pick(&[4, 32])
+            ),
+            _ => flow,
+        }
+    }
+
     fn fault(&mut self) -> Option<String> {
         let during = format!("at = {}, until = {}", self.time(0.15, 0.3), self.time(0.4, 0.75));
         Some(match self.random.random_range(0..8) {
@@ -82,6 +115,26 @@ impl Draw {
     }
 }
 
+/// A few long flows, each a traffic of its own, that meet on links with no room to spare, under any controller.
+pub fn contest(seed: u64, scale: Scale) -> String {
+    let mut random = stream(seed, 1, Purpose::Traffic);
+    let leaves = random.random_range(2..=scale.most_leaves);
+    let mut draw = Draw { random, scale, hosts: leaves * 3 };
+    let (transport, algorithm) = draw.pick(&CONTROLLERS);
+    let Scale { gbps, millis, .. } = scale;
+    let mut text = format!(
+        "seed = {seed}\nduration = '{millis}ms'\ntransport = '{transport}'\ncongestion.algorithm = '{algorithm}'\n\
+         topology = {{ kind = 'leaf-spine', leaves = {leaves}, spines = {}, hosts_per_leaf = 3 }}\n\
+         links.host.rate = '{gbps}Gbps'\nlinks.fabric.rate = '{gbps}Gbps'\nnic.mtu = 4200\n",
+        draw.pick(&[1, 1, 2])
+    );
+    for nth in 0..draw.random.random_range(3..=6) {
+        text += &format!("[[traffic]]\nname = 't{nth}'\n{}\n", one_a_line(&draw.contestant()));
+    }
+    text
+}
+
+/// Any kind of traffic, mostly at a load that the fabric can carry, and mostly with a fault.
 pub fn scenario(seed: u64, scale: Scale) -> String {
     let mut random = stream(seed, 0, Purpose::Traffic);
     let [leaves, hosts_per_leaf] = [scale.most_leaves, 3].map(|most| random.random_range(2..=most));

@@ -206,6 +206,11 @@ impl Work {
         ((count - backlog) * load.mean_bytes, count * load.messages)
     }
 
+    /// The hops of so long a part of the run, at its mean load.
+    pub fn hops_in(&self, time: Span) -> f64 {
+        self.hops * time.0 as f64 / 1e12 / self.seconds
+    }
+
     /// The steps that the flows of a fluid take, all together.
     pub fn flow_steps(&self, step: Span) -> f64 {
         self.crossing_seconds * 1e12 / step.0 as f64

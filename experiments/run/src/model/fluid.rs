@@ -2,8 +2,8 @@
 
 use rdmasim_input::finding::{Finding, Severity};
 use rdmasim_scenario::keys::EngineKind;
-use rdmasim_sim::Control;
 use rdmasim_sim::units::Span;
+use rdmasim_sim::{Control, Progress};
 use rdmasim_workload::FluidRun;
 
 use super::Model;
@@ -85,8 +85,11 @@ impl Model {
             if run.audit.has_passed() || resolved.scenario.engine() == EngineKind::Fast {
                 return Some(run);
             }
-            let Some(better) = run.audit.better_step else { return (work.hops > MOST_HOPS_AFTER_ALL).then_some(run) };
-            steps.retain(|step| *step <= better);
+            if run.audit.better_step.is_none() && work.hops > MOST_HOPS_AFTER_ALL {
+                return Some(run);
+            }
+            steps.retain(|step| run.audit.better_step.is_some_and(|better| *step <= better));
+            (control.on_progress)(Progress::RESTART);
         }
         None
     }

@@ -43,10 +43,12 @@ pub struct Model {
     load: Load,
     /// Lets `auto` skip time in a run that is too small for that to be worth its error.
     pub skips_however_small: bool,
-    /// If it has a fault, what it was built from, for the run without.
-    pub faulty_source: Option<Source>,
-    /// The same if SMB falls back to TCP, for the run with RDMA.
-    pub(crate) fallback_source: Option<Source>,
+    /// Nothing is skipped before this.
+    pub(crate) packets_until: Time,
+    /// Whether a run with faults is set beside one without. If not, its blast radius is empty.
+    pub measures_harm: bool,
+    /// What it was built from, for the runs that its result calls for.
+    pub(crate) source: Source,
 }
 
 /// A scenario's fabric, before any traffic is placed on it.
@@ -191,11 +193,16 @@ impl Model {
         resolved.findings.extend(resolved.fabric.layers.idle_receive_cost(&resolved.scenario));
         resolved.findings.append(&mut resolved.workload.findings);
         resolved.findings.extend(source.migration.clone());
-        let faulty_source = (!resolved.fabric.faults.is_empty()).then(|| source.clone());
-        let falls_back = resolved.workload.flows.iter().any(|flow| resolved.workload.fell_back(flow));
-        let fallback_source = falls_back.then(|| source.clone());
         let load = deployment.load;
-        let mut model = Model { resolved, world, load, skips_however_small: false, faulty_source, fallback_source };
+        let mut model = Model {
+            resolved,
+            world,
+            load,
+            skips_however_small: false,
+            packets_until: Time::ZERO,
+            measures_harm: true,
+            source: source.clone(),
+        };
         model.resolved.findings.extend(model.idle_fluid_step());
         model.resolved.findings.sort_by_key(|finding| finding.severity);
         Ok(model)

@@ -11,10 +11,14 @@ use crate::load::overload;
 
 /// `auto` runs packets if they would cross fewer links than this in all, which takes a few seconds.
 const HOPS_WORTH_SKIPPING: f64 = 5e7;
+/// About a minute's worth.
+const MOST_HOPS_OF_A_SECOND_RUN: f64 = 1e9;
 /// Several periods of DCQCN's slowest timer.
 const SHORTEST_CALM: Span = Span::from_micros(2_000);
 /// Controllers that share a full link swing over milliseconds.
 const SHORTEST_CONGESTED: Span = Span::from_micros(20_000);
+/// A drift in how DCQCN shares a link among flows shows only over this long.
+const SHORTEST_FOR_SHARES: Span = Span::from_micros(300_000);
 /// A window also lasts this many of the longest round trip, and of the longest time that a target takes.
 const WAITS_OF_A_WINDOW: u64 = 16;
 /// `fast` allows errors so many times as large, from windows that are so many times shorter.
@@ -64,8 +68,8 @@ impl Model {
         let is_auto = scenario.engine() == EngineKind::Auto;
         let has_load = self.resolved.workload.traffic.iter().any(|plan| plan.load.is_some());
         let metrics = scenario.require.iter().flatten().filter_map(|requirement| requirement.metric.as_ref());
-        let asks_for_extremes =
-            metrics.filter_map(|metric| metric.0.rsplit('.').next()).any(|last| EXTREMES.contains(&last));
+        let mut figures = metrics.filter_map(|metric| metric.0.rsplit('.').next());
+        let asks_for_extremes = figures.clone().any(|figure| EXTREMES.contains(&figure));
         let profiles = &self.world.connection_profiles;
         if scenario.engine() == EngineKind::Packets {
             Some("the scenario asks for that")
@@ -79,6 +83,8 @@ impl Model {
             Some("a multicast group counts every datagram")
         } else if is_auto && has_load && asks_for_extremes {
             Some("a requirement turns on rare events")
+        } else if is_auto && figures.any(|figure| figure == "fairness") {
+            Some("a requirement turns on the shares of single flows")
         } else if has_load && !overload::foreseen(self).is_empty() {
             Some("its backlog grows")
         } else {
@@ -97,8 +103,9 @@ impl Model {
         let services = workload.traffic.iter().filter_map(|plan| Some(plan.generated.as_ref()?.service_time()));
         let longest_wait = services.fold(self.longest_round_trip(), Span::max);
         let at_least = |usual: Span| Span(usual.0.max(longest_wait.0.saturating_mul(WAITS_OF_A_WINDOW)));
-        let [shortest_calm, shortest_congested] =
-            [SHORTEST_CALM, SHORTEST_CONGESTED].map(|usual| at_least(Span(usual.0 / looseness(engine).unwrap_or(1))));
+        let [shortest_calm, shortest_congested, shortest_for_shares] =
+            [SHORTEST_CALM, SHORTEST_CONGESTED, SHORTEST_FOR_SHARES]
+                .map(|usual| at_least(Span(usual.0 / looseness(engine).unwrap_or(1))));
         let loads = workload.plans().filter_map(|(traffic, plan)| {
             let load = plan.load.as_ref()?;
             Some(SampledLoad { traffic: traffic.0, during: load.during.clone(), is_open_loop: load.places.is_none() })
@@ -108,10 +115,18 @@ impl Model {
             percentile_error: errors.percentile,
             shortest_calm,
             shortest_congested,
+            shortest_for_shares,
+            waits_for_every_share: work.hops_in(shortest_for_shares) < HOPS_WORTH_SKIPPING,
             loads: loads.collect(),
             may_deadlock: self.resolved.findings.iter().any(|finding| finding.code.contains("deadlock")),
+            packets_until: self.packets_until,
             replay: None,
         })
+    }
+
+    /// Whether a second run, with so much of its time in packets, would soon be over.
+    pub(crate) fn affords_second_run(&self, packet_share: f64) -> bool {
+        Work::of(self).hops * packet_share <= MOST_HOPS_OF_A_SECOND_RUN
     }
 
     /// Over the cables alone, of the flows that are listed.

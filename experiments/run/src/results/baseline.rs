@@ -128,7 +128,7 @@ impl Run {
                 stopped_at.get_or_init(|| at.now);
                 stop.store(true, Ordering::Relaxed);
             }
-            (control.on_progress)(Progress { now: self.observations.end, delivered_bytes });
+            (control.on_progress)(Progress::at(self.observations.end, delivered_bytes));
         };
         let own_control = Control { threads: control.threads, stop: &stop, on_progress: &on_progress };
         let (mut world, mut seen) = rdmasim_sim::simulate(setup, &own_control);

@@ -88,6 +88,16 @@ impl Run {
         hit.map(describe).collect()
     }
 
+    /// How many of the connections of these endpoints cross no faulty part, either way.
+    pub(super) fn bystanders_among(&self, endpoints: impl Iterator<Item = u32>) -> u64 {
+        let faulty_ports = self.faulty_ports();
+        let crosses_fault = |endpoint: &u32| {
+            let ends = [*endpoint, self.world.endpoints[*endpoint as usize].peer];
+            ends.into_iter().any(|end| self.world.meets(end, |hop| faulty_ports.contains(&hop)))
+        };
+        endpoints.filter(|endpoint| !crosses_fault(endpoint)).count() as u64
+    }
+
     pub(super) fn blast_radius(&self) -> BlastRadius {
         let Some(harm) = &self.harm else {
             let none_needed = self.faults().next().is_none().then_some(0.0);
@@ -96,13 +106,9 @@ impl Run {
         let hit = self.hit_hosts();
         let bystanders = || hit.iter().filter(|host| host.is_bystander);
         let faulty_nodes: HashSet<u32> = self.faults().flat_map(|fault| &fault.nodes).copied().collect();
-        let faulty_ports = self.faulty_ports();
-        let ends = |endpoint: u32| [endpoint, self.world.endpoints[endpoint as usize].peer];
         let ends_at_fault = |endpoint: u32| {
-            ends(endpoint).iter().any(|end| faulty_nodes.contains(&self.world.endpoints[*end as usize].host))
-        };
-        let crosses_fault = |endpoint: u32| {
-            ends(endpoint).into_iter().any(|end| self.world.meets(end, |hop| faulty_ports.contains(&hop)))
+            let end = self.world.endpoints[endpoint as usize];
+            faulty_nodes.contains(&end.host) || faulty_nodes.contains(&end.peer_host)
         };
         BlastRadius {
             hosts: hit.len() as u64,
@@ -111,7 +117,7 @@ impl Run {
             bystander_duration_us: bystanders().map(|host| host.time).max().unwrap_or_default().micros(),
             failed_connections: harm.failed.len() as u64,
             other_failed_connections: harm.failed.iter().filter(|end| !ends_at_fault(**end)).count() as u64,
-            bystander_failed_connections: harm.failed.iter().filter(|end| !crosses_fault(**end)).count() as u64,
+            bystander_failed_connections: self.bystanders_among(harm.failed.iter().copied()),
             host_time_us: harm.among_sound.micros(),
             baseline_us: harm.baseline_end.micros(),
             recovery_us: longest_recovery(&hit).map(Span::micros),

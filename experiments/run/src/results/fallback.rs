@@ -48,7 +48,7 @@ impl Run {
         let (resolved, mut setup) = Model::build(&source)?.into_setup();
         setup.world.tap = None;
         let delivered_bytes = self.delivered_bytes();
-        let stand_still = |_| (control.on_progress)(Progress { now: self.observations.end, delivered_bytes });
+        let stand_still = |_| (control.on_progress)(Progress::at(self.observations.end, delivered_bytes));
         let (world, observations) = rdmasim_sim::simulate(setup, &Control { on_progress: &stand_still, ..*control });
         Ok(Run::new(resolved, world, observations, Vec::new()))
     }

@@ -146,16 +146,18 @@ impl Method {
         let share = three_figures(100.0 * self.packet_share);
         let [goodput, percentile] = [stated.goodput, stated.percentile].map(|error| (100.0 * error).round());
         let mut sentence = format!(
-            "Packets ran for {in_packets}, {share}% of the time, and the steady rest was skipped: goodput holds within {goodput}%"
+            "Packets ran for {in_packets}, {share}% of the time, and the steady rest was skipped: each traffic's goodput holds within {goodput}%"
         );
         if run.resolved.workload.traffic.iter().any(|plan| plan.sampled) {
             sentence += &format!(
                 " and p99 within {percentile}%. Counts and rates are estimates within the first of those, and rarer events and the longest time are only those of the packets"
             );
         }
-        if run.harm.as_ref().is_some_and(|harm| !harm.failed.is_empty()) {
-            sentence +=
-                ". Which connections fail is partly chance, and can move goodput by more, as other seeds will show";
+        if run.chance_of_failures().is_some() {
+            sentence += ". Which bystanders' connections fail is partly chance, and can move goodput by more, as other seeds will show";
+        }
+        if run.chance_of_shares().is_some() {
+            sentence += ". How its controller divides a link is partly chance, and can move goodput by more";
         }
         Some(sentence + ".")
     }

@@ -4,6 +4,7 @@ mod baseline;
 mod blast;
 mod capture;
 mod caveats;
+mod chance;
 mod fallback;
 mod figures;
 mod flows;
@@ -35,7 +36,7 @@ use rdmasim_fluid::Effort;
 use rdmasim_sim::probes::EndpointTotals;
 use rdmasim_sim::setup::World;
 use rdmasim_sim::units::{Span, Time};
-use rdmasim_sim::{Control, Observations};
+use rdmasim_sim::{Control, Observations, Progress};
 use rdmasim_workload::outcome::{Outcomes, gbps};
 use rdmasim_workload::{Audit, Flow, FluidRun, TrafficId};
 
@@ -78,18 +79,28 @@ impl Model {
             let Model { resolved, world, .. } = self;
             return Run { fluid: Some((effort, audit)), ..Run::new(resolved, world, observations, task_ends) };
         }
-        let faulty_source = self.faulty_source.take();
-        let fallback_source = self.fallback_source.take();
+        let Model { measures_harm, packets_until, .. } = self;
+        let source = self.source.clone();
+        let workload = &self.resolved.workload;
+        let falls_back = workload.flows.iter().any(|flow| workload.fell_back(flow));
         let foreseen = overload::foreseen(&mut self);
         let (resolved, setup) = self.into_setup();
         let (world, observations) = rdmasim_sim::simulate(setup, control);
         let mut run = Run::new(resolved, world, observations, Vec::new());
+        if packets_until == Time::ZERO
+            && let Some(mut model) = run.second_try(&source)
+        {
+            model.measures_harm = measures_harm;
+            drop(run);
+            (control.on_progress)(Progress::RESTART);
+            return model.run(control);
+        }
         run.overloads = foreseen;
         run.overloads.extend(overload::observed(&run));
-        if let Some(source) = faulty_source {
-            run.measure_harm(source, control);
+        if measures_harm {
+            run.measure_harm(source.clone(), control);
         }
-        if let Some(source) = fallback_source {
+        if falls_back {
             run.measure_fallback(source, control);
         }
         run

@@ -76,7 +76,7 @@ impl<'a> Runs<'a> {
         }
         let mut model = job.model()?;
         if !self.needs_baseline {
-            model.faulty_source = None;
+            model.measures_harm = false;
         }
         let run = model.run(&Control { threads, stop: self.runner.stop, on_progress: &|_| {} });
         let summary = run.summary();

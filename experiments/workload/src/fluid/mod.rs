@@ -98,7 +98,7 @@ impl Workload {
             }
             events += 1;
             if events % EVENTS_BETWEEN_LOOKS == 0 {
-                (control.on_progress)(Progress { now, delivered_bytes: carrier.delivered as u64 });
+                (control.on_progress)(Progress::at(now, carrier.delivered as u64));
                 if control.stop.load(Ordering::Relaxed) {
                     break (Outcome::Interrupted, now);
                 }

@@ -35,6 +35,7 @@ impl<'w, E: Engine<'w>> Driver<'w, E> {
             recordings: tapped.map(|&(node, port)| engine.node(node).link(port).recording(now)).collect(),
             ports: self.sampler.totals(engine, now),
             series: self.sampler.take_series(),
+            erratic_at: self.skipper.as_ref().and_then(|skipper| skipper.erratic_at),
             cuts: self.skipper.take().map(|skipper| skipper.cuts).unwrap_or_default(),
         };
         self.arrivals.reach_limit(engine, date);

@@ -111,7 +111,7 @@ impl<'w, E: Engine<'w>> Driver<'w, E> {
 
     fn progress(&self) -> Progress {
         let delivered_bytes = self.sampler.series.delivered.iter().filter_map(|totals| totals.last()).sum();
-        Progress { now: self.now, delivered_bytes }
+        Progress::at(self.now, delivered_bytes)
     }
 
     /// On the packet clock.

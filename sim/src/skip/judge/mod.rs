@@ -1,12 +1,16 @@
 //! Whether a window can stand for the time that follows it, within the stated errors.
+//!
+//! The rules on the fabric as a whole are here. `loads` has those on arrivals and requests, `flows` those on single
+//! flows, and `shares` those on flows that compete.
 
-use statrs::statistics::Statistics;
+mod flows;
+mod loads;
+mod shares;
 
-use super::histogram::Histogram;
-use super::ramp::{Ramps, lone_rate};
+use super::Skipping;
+use super::ramp::Ramps;
 use super::trend::Trend;
-use super::window::{DROPS, MARKS, Window};
-use super::{SampledLoad, Skipping};
+use super::window::{DROPS, THROUGHOUT, Window};
 use crate::engine::Engine;
 use crate::probes::every_port;
 use crate::run::host_mut;
@@ -17,27 +21,15 @@ use crate::units::{Span, Time};
 pub(super) const OF_STATED_ERROR: f64 = 0.75;
 /// Controllers settle within this, so a drift in their rates is not taken to go on for longer.
 const SETTLING: Span = Span::from_micros(1_000_000);
-/// A port is full, or held throughout, from this share up.
-const THROUGHOUT: f64 = 0.995;
 /// A queue that fills or drains does so in a line this clear. One that a controller steers never does.
 const CLEAR_LINE: f64 = 10.0;
 /// A queue that changes by no more than this many bytes has not changed.
 const A_FEW_FRAMES: f64 = 20_000.0;
 /// A window lasts this many times the longest wait in a queue, and the 99th percentile of its samples.
 const WAITS_OF_A_WINDOW: f64 = 8.0;
-/// Ten of them lie above the 99th percentile.
-const FEWEST_SAMPLES: u64 = 1000;
-/// The root of the samples in a window is this many times the deviation of their backlog.
-const ROOTS_OF_A_SWING: f64 = 10.0;
 /// Drops, failures and timeouts are multiplied only if there are enough to know their rate within this share.
 const COUNT_ERROR: f64 = 0.5;
 const FEWEST_TIMEOUTS: u32 = 16;
-/// A flow that has heard of fewer marks than this, but of some, has not shown how it swings.
-const FEWEST_CNPS: u64 = 8;
-/// The share by which the rates of single flows may be off, on average over their bytes.
-const FLOW_ERROR_OVER_TOTAL: f64 = 5.0;
-/// The share by which a backlog may change, and the share of the line rate by which controllers may.
-const LEVEL_ERROR: f64 = 0.1;
 
 /// Why a window cannot stand for a jump.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,6 +40,8 @@ pub(super) enum Doubt {
     Noisy,
     /// The fabric is congested, which takes a window of this length at least.
     Congested(Span),
+    /// No window can stand for how controllers will divide a link, and any jump before may have changed that.
+    Erratic,
 }
 
 /// The shares by which a steady window's goodputs and percentiles may be off.
@@ -105,7 +99,7 @@ impl Judge<'_> {
 
     fn is_long_enough<'w>(&self, engine: &mut impl Engine<'w>) -> Result<(), Doubt> {
         let window = self.window;
-        let is_marked = window.mean(|batch| batch.counts[MARKS]) > 0.0;
+        let is_marked = window.has_marks();
         let mut is_paused_in_turns = false;
         let mut has_a_full_link = false;
         let mut longest_wait: f64 = 0.0;
@@ -114,7 +108,7 @@ impl Judge<'_> {
             let busy = window.mean(|batch| batch.busy[nth]);
             let queued = window.mean(|batch| batch.queued[nth]);
             require(held == 0.0 || !self.rules.may_deadlock, Doubt::Drifting)?;
-            is_paused_in_turns |= held > 0.0 && held < THROUGHOUT;
+            is_paused_in_turns |= window.is_paused_in_turns(nth);
             has_a_full_link |= busy > THROUGHOUT && queued > A_FEW_FRAMES;
             if held < THROUGHOUT && busy > 0.0 && node as usize >= self.world.host_count() {
                 let picos_per_byte = 8e12 / self.world.port(node, port).rate.0 as f64;
@@ -130,28 +124,10 @@ impl Judge<'_> {
         // What a window misses of those flows' swings falls with the root of its length at the least, and counts in a
         // traffic's goodput by their share. That would allow the square of the share, so its root leaves a wide margin.
         let shortest = Span((self.rules.shortest_congested.0 as f64 * congested_share.sqrt()) as u64);
+        let shortest = shortest.max(self.shortest_for_shares(engine)?);
         require(self.window_length() * 2 >= shortest, Doubt::Congested(shortest))?;
         require(self.window_length() >= shortest, Doubt::Noisy)?;
         require(self.window_length().0 as f64 >= WAITS_OF_A_WINDOW * longest_wait, Doubt::Noisy)
-    }
-
-    /// The greatest share of a traffic, by flows or by bytes, that has heard of marks in the window or is still slowed by
-    /// earlier ones. It is all of them if no flow has, since the marks then have some other effect or none yet.
-    fn throttled_share<'w>(&self, engine: &mut impl Engine<'w>) -> f64 {
-        // For each traffic, the count and the rate of its throttled flows, and then of all.
-        let mut sums = vec![[[0.0; 2]; 2]; self.world.traffic_count];
-        for (nth, flow) in self.window.flows.iter().enumerate() {
-            let is_throttled = flow.cnps_since(engine, self.world) > 0 || flow.recovering_rate.is_some();
-            let rate = self.window.mean(|batch| batch.flows[nth]);
-            let own = &mut sums[usize::from(self.world.connection(flow.issuer).traffic)];
-            for [count, total] in &mut own[usize::from(!is_throttled)..] {
-                *count += 1.0;
-                *total += rate;
-            }
-        }
-        // A traffic with no flows or no bytes gives NaN, which `max` passes over.
-        let shares = sums.iter().flat_map(|[throttled, all]| [throttled[0] / all[0], throttled[1] / all[1]]);
-        Some(shares.fold(0.0, f64::max)).filter(|share| *share > 0.0).unwrap_or(1.0)
     }
 
     /// A connection has been silent for the whole window, and keeps its dates, or else is being answered.
@@ -198,67 +174,6 @@ impl Judge<'_> {
         require(count.error <= COUNT_ERROR * count.mean, Doubt::Drifting)
     }
 
-    /// Returns the error of the load's percentiles.
-    fn samples<'w>(
-        &self,
-        engine: &mut impl Engine<'w>,
-        load: &SampledLoad,
-        connections: Connections,
-    ) -> Result<f64, Doubt> {
-        let window = self.window;
-        let traffic = usize::from(load.traffic);
-        let mut times = Histogram::default();
-        window.batches.iter().for_each(|batch| times.absorb(&batch.times[traffic]));
-        let failures = Trend::of(window.series(|batch| batch.failures[traffic]));
-        let backlog = Trend::of(window.series(|batch| batch.backlog[traffic]));
-        let is_on = self.date < load.during.end;
-        if !is_on && backlog.mean == 0.0 && times.count == 0 {
-            return Ok(0.0);
-        }
-
-        let began = self.date - self.window_length();
-        let mut is_any_stuck = false;
-        for id in 0..self.world.host_count() as u32 {
-            let mut open = host_mut(engine, id).samples().open();
-            is_any_stuck |= open.any(|sample| sample.traffic == load.traffic && sample.record.start < began);
-        }
-        let has_cause = connections.any_silent || self.world.faults.changes.first().is_some_and(|first| *first < began);
-        require(!is_any_stuck || (has_cause && !load.is_open_loop), Doubt::Drifting)?;
-        require(times.longest <= self.window_length(), Doubt::Drifting)?;
-        let is_at_rest = times.count == 0 && (!load.is_open_loop || failures.mean > 0.0);
-        let all_are_stuck = is_any_stuck || backlog.mean == 0.0;
-        self.is_common(failures)?;
-        if is_at_rest && all_are_stuck {
-            return Ok(0.0);
-        }
-
-        require(times.count >= FEWEST_SAMPLES, Doubt::Noisy)?;
-        require(self.window_length().0 as f64 >= WAITS_OF_A_WINDOW * times.percentile(0.99), Doubt::Noisy)?;
-        require(backlog.drift(self.reach()) <= LEVEL_ERROR * backlog.mean, Doubt::Drifting)?;
-        // A queue that is offered all it can carry, or more, wanders by about the root of its arrivals.
-        let swing = window.series(|batch| batch.backlog[traffic]).std_dev();
-        require(!load.is_open_loop || ROOTS_OF_A_SWING * swing <= (times.count as f64).sqrt(), Doubt::Noisy)?;
-        let throttle = Trend::of(window.series(|batch| batch.throttle[traffic]));
-        require(throttle.drift(self.reach()) <= LEVEL_ERROR, Doubt::Drifting)?;
-        Ok(self.percentile(&times, traffic, 0.5)?.max(self.percentile(&times, traffic, 0.99)?))
-    }
-
-    /// The error in the share of the samples that lie above a percentile gives the error in that (Woodruff, 1952).
-    fn percentile(&self, times: &Histogram, traffic: usize, share: f64) -> Result<f64, Doubt> {
-        let value = times.percentile(share);
-        let of_a_batch = times.count as f64 / self.window.batches.len() as f64;
-        let excess = |own: &Histogram| (own.above(value) - (1.0 - share) * own.count as f64) / of_a_batch;
-        let above = Trend::of(self.window.series(|batch| excess(&batch.times[traffic])));
-        let off_by = |error: f64| {
-            let ends = [share - error, share + error].map(|share| times.percentile(share));
-            (value - ends[0]).max(ends[1] - value) / value
-        };
-        let allowed = OF_STATED_ERROR * self.rules.percentile_error;
-        require(off_by(above.drift(self.reach())) <= allowed, Doubt::Drifting)?;
-        let error = off_by(above.noise(self.reach()));
-        require(error <= allowed, Doubt::Noisy).map(|()| error)
-    }
-
     /// Returns the greatest error of a traffic's goodput.
     fn goodput(&self, ramps: &Ramps, connections: &[Connections]) -> Result<f64, Doubt> {
         let allowed = OF_STATED_ERROR * self.rules.goodput_error;
@@ -279,43 +194,5 @@ impl Judge<'_> {
             worst = worst.max(error / whole);
         }
         Ok(worst)
-    }
-
-    /// The sum of flows that share a link can be steady while their shares are not.
-    fn flows(&self, ramps: &Ramps) -> Result<(), Doubt> {
-        let mut sums = vec![[0.0; 3]; self.world.traffic_count];
-        for (nth, flow) in self.window.flows.iter().enumerate().filter(|(nth, _)| !ramps.is_rising(*nth)) {
-            let rate = Trend::of(self.window.series(|batch| batch.flows[nth]));
-            let [mean, drift, noise] = &mut sums[usize::from(self.world.connection(flow.issuer).traffic)];
-            *mean += rate.mean;
-            *drift += rate.drift(self.reach()).min(rate.mean);
-            *noise += rate.noise(self.reach()).min(rate.mean);
-        }
-        let allowed = FLOW_ERROR_OVER_TOTAL * OF_STATED_ERROR * self.rules.goodput_error;
-        require(sums.iter().all(|[mean, drift, _]| *drift <= allowed * mean), Doubt::Drifting)?;
-        require(sums.iter().all(|[mean, _, noise]| *noise <= allowed * mean), Doubt::Noisy)
-    }
-
-    /// A flow that was cut once or twice may be on its way back for good, or be cut as often for ever. All that such
-    /// flows could gain or lose by that must lie within their traffic's error.
-    fn rare_cuts<'w>(&self, engine: &mut impl Engine<'w>) -> Result<(), Doubt> {
-        let window = self.window;
-        let mut at_stake = vec![0.0; self.world.traffic_count];
-        for (nth, flow) in window.flows.iter().enumerate() {
-            let cuts = flow.cnps_since(engine, self.world);
-            if (1..FEWEST_CNPS).contains(&cuts) {
-                let rates = window.series(|batch| batch.flows[nth]);
-                // A cut in the first batch shows there only in part.
-                let swing = 2.0 * (Statistics::max(rates.clone()) - Statistics::min(rates.clone()));
-                let to_gain = (lone_rate(self.world, flow.sender) - rates.mean()).max(0.0);
-                // How often it is cut is known to one part in the root of the count.
-                let error = swing.min(to_gain) / (cuts as f64).sqrt();
-                at_stake[usize::from(self.world.connection(flow.issuer).traffic)] += error;
-            }
-        }
-        let allowed = OF_STATED_ERROR * self.rules.goodput_error;
-        let is_small =
-            |(traffic, at_stake): (usize, &f64)| *at_stake <= allowed * window.mean(|batch| batch.goodput[traffic]);
-        require(at_stake.iter().enumerate().all(is_small), Doubt::Noisy)
     }
 }

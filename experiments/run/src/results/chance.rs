@@ -1,0 +1,45 @@
+//! Runs in which a jump may have changed an outcome that is chance.
+//!
+//! A fault finds each flow at some instant of its cycle, and that decides whether a bystander's connection times out. How
+//! HPCC or NSCC divides a link turns on such instants too. After a jump that cannot keep them, the outcome is as likely
+//! as that of packets, but is another one.
+
+use rdmasim_scenario::Source;
+use rdmasim_scenario::keys::EngineKind;
+use rdmasim_sim::Outcome;
+use rdmasim_sim::units::Time;
+
+use super::Run;
+use crate::model::Model;
+
+impl Run {
+    /// When the last fault began or ended, if a jump before that may have changed which connections failed.
+    pub(super) fn chance_of_failures(&self) -> Option<Time> {
+        let seen = &self.observations;
+        let last = self.world.faults.changes.iter().copied().rfind(|change| *change < seen.end)?;
+        let lost_phases = seen.cuts.iter().any(|cut| cut.from < last && !cut.keeps_phases);
+        let failed = seen.activity.iter().flat_map(|activity| &activity.failed);
+        (lost_phases && self.bystanders_among(failed.copied()) > 0).then_some(last)
+    }
+
+    /// When controllers last divided a link by chance, if there was a jump before that.
+    pub(super) fn chance_of_shares(&self) -> Option<Time> {
+        let seen = &self.observations;
+        seen.erratic_at.filter(|date| seen.cuts.iter().any(|cut| cut.from < *date))
+    }
+
+    /// The same scenario with packets up to the last such moment, if there is one and that is cheap.
+    pub(super) fn second_try(&self, source: &Source) -> Option<Model> {
+        let was_stopped = matches!(self.observations.outcome, Outcome::Interrupted | Outcome::Overwhelmed);
+        if was_stopped || self.resolved.scenario.engine() != EngineKind::Auto {
+            return None;
+        }
+        let until = self.chance_of_failures().max(self.chance_of_shares())?;
+        let later_cuts = self.observations.cuts.iter().filter(|cut| cut.from >= until);
+        let skipped: u64 = later_cuts.map(|cut| cut.length.0).sum();
+        let mut model = Model::with_traffic(source).ok()?;
+        model.packets_until = until;
+        model.skips_however_small = true;
+        model.affords_second_run(1.0 - skipped as f64 / self.observations.end.0 as f64).then_some(model)
+    }
+}

@@ -1,0 +1,72 @@
+//! Whether single flows have shown their rates.
+
+use statrs::statistics::Statistics;
+
+use super::{Doubt, Judge, OF_STATED_ERROR, require};
+use crate::engine::Engine;
+use crate::skip::ramp::{Ramps, lone_rate};
+use crate::skip::trend::Trend;
+
+/// A flow that has heard of fewer marks than this, but of some, has not shown how it swings.
+const FEWEST_CNPS: u64 = 8;
+/// The share by which the rates of single flows may be off, on average over their bytes.
+const FLOW_ERROR_OVER_TOTAL: f64 = 5.0;
+
+impl Judge<'_> {
+    /// The greatest share of a traffic, by flows or by bytes, that has heard of marks in the window or is still slowed by
+    /// earlier ones. It is all of them if no flow has, since the marks then have some other effect or none yet.
+    pub(super) fn throttled_share<'w>(&self, engine: &mut impl Engine<'w>) -> f64 {
+        // For each traffic, the count and the rate of its throttled flows, and then of all.
+        let mut sums = vec![[[0.0; 2]; 2]; self.world.traffic_count];
+        for (nth, flow) in self.window.flows.iter().enumerate() {
+            let is_throttled = flow.cnps_since(engine, self.world) > 0 || flow.recovering_rate.is_some();
+            let rate = self.window.mean(|batch| batch.flows[nth]);
+            let own = &mut sums[usize::from(self.world.connection(flow.issuer).traffic)];
+            for [count, total] in &mut own[usize::from(!is_throttled)..] {
+                *count += 1.0;
+                *total += rate;
+            }
+        }
+        // A traffic with no flows or no bytes gives NaN, which `max` passes over.
+        let shares = sums.iter().flat_map(|[throttled, all]| [throttled[0] / all[0], throttled[1] / all[1]]);
+        Some(shares.fold(0.0, f64::max)).filter(|share| *share > 0.0).unwrap_or(1.0)
+    }
+
+    /// The sum of flows that share a link can be steady while their shares are not.
+    pub(super) fn flows(&self, ramps: &Ramps) -> Result<(), Doubt> {
+        let mut sums = vec![[0.0; 3]; self.world.traffic_count];
+        for (nth, flow) in self.window.flows.iter().enumerate().filter(|(nth, _)| !ramps.is_rising(*nth)) {
+            let rate = Trend::of(self.window.series(|batch| batch.flows[nth]));
+            let [mean, drift, noise] = &mut sums[usize::from(self.world.connection(flow.issuer).traffic)];
+            *mean += rate.mean;
+            *drift += rate.drift(self.reach()).min(rate.mean);
+            *noise += rate.noise(self.reach()).min(rate.mean);
+        }
+        let allowed = FLOW_ERROR_OVER_TOTAL * OF_STATED_ERROR * self.rules.goodput_error;
+        require(sums.iter().all(|[mean, drift, _]| *drift <= allowed * mean), Doubt::Drifting)?;
+        require(sums.iter().all(|[mean, _, noise]| *noise <= allowed * mean), Doubt::Noisy)
+    }
+
+    /// A flow that was cut once or twice may be on its way back for good, or be cut as often for ever. All that such
+    /// flows could gain or lose by that must lie within their traffic's error.
+    pub(super) fn rare_cuts<'w>(&self, engine: &mut impl Engine<'w>) -> Result<(), Doubt> {
+        let window = self.window;
+        let mut at_stake = vec![0.0; self.world.traffic_count];
+        for (nth, flow) in window.flows.iter().enumerate() {
+            let cuts = flow.cnps_since(engine, self.world);
+            if (1..FEWEST_CNPS).contains(&cuts) {
+                let rates = window.series(|batch| batch.flows[nth]);
+                // A cut in the first batch shows there only in part.
+                let swing = 2.0 * (Statistics::max(rates.clone()) - Statistics::min(rates.clone()));
+                let to_gain = (lone_rate(self.world, flow.sender) - rates.mean()).max(0.0);
+                // How often it is cut is known to one part in the root of the count.
+                let error = swing.min(to_gain) / (cuts as f64).sqrt();
+                at_stake[usize::from(self.world.connection(flow.issuer).traffic)] += error;
+            }
+        }
+        let allowed = OF_STATED_ERROR * self.rules.goodput_error;
+        let is_small =
+            |(traffic, at_stake): (usize, &f64)| *at_stake <= allowed * window.mean(|batch| batch.goodput[traffic]);
+        require(at_stake.iter().enumerate().all(is_small), Doubt::Noisy)
+    }
+}
