@@ -116,6 +116,12 @@ impl Threads {
     }
 }
 
+#[test]
+fn every_piece_of_work_has_all_the_threads() {
+    let threads = Threads { threads: Some(3) };
+    assert_eq!([(); 2].map(|()| threads.install(rayon::current_num_threads)), [3, 3]);
+}
+
 #[derive(clap::Args, Clone, Copy)]
 pub struct Printing {
     /// Prints one JSON document, and nothing else, on standard output

@@ -13,7 +13,9 @@ use draw::{Difference, Scale};
 
 pub const NAME: &str = "skipping";
 const SEEDS: u32 = 60;
-const SCALE: Scale = Scale { gbps: 25, most_leaves: 4, millis: 2000 };
+const MIXED: Scale = Scale { gbps: 25, most_leaves: 4, millis: 2000 };
+/// Shares take seconds to average out.
+const CONTESTS: Scale = Scale { millis: 6000, ..MIXED };
 
 const STORM: &str = "duration = '10s'
 topology = { kind = 'leaf-spine', leaves = 16, spines = 4, hosts_per_leaf = 16 }
@@ -31,11 +33,16 @@ traffic = [{ pattern = 'poisson', size = '40KB', load = 0.3 }]";
 /// What a loaded second costs in packets is taken from a run of this length.
 const SAMPLE_SECONDS: f64 = 0.02;
 
-/// Prints two tables, and fails if a run is outside the stated errors by more than chance.
+/// Prints three tables, and fails if a run is outside the stated errors by more than chance.
 pub fn table(_rounds: u16) -> Result<()> {
     costs()?;
+    let mixed = errors("scenarios of mixed traffic and faults", |seed| draw::scenario(seed, MIXED));
+    errors("contests for full links", |seed| draw::contest(seed, CONTESTS)).and(mixed)
+}
+
+fn errors(family: &str, draw: fn(u64) -> String) -> Result<()> {
     let compare = |seed: u32| {
-        let scenario = draw::scenario(seed.into(), SCALE);
+        let scenario = draw(seed.into());
         let found = draw::run(&scenario, "auto", 1).summary();
         let truth = (!found.method.skipped.is_empty()).then(|| draw::run(&scenario, "packets", 1).summary())?;
         let difference = Difference::of(&found, &truth);
@@ -44,11 +51,7 @@ pub fn table(_rounds: u16) -> Result<()> {
     };
     let runs: Vec<_> = (0..SEEDS).into_par_iter().with_max_len(1).filter_map(compare).collect();
     let mean_share = runs.iter().map(|run| run.3).sum::<f64>() / runs.len() as f64;
-    println!(
-        "\n{} of {SEEDS} scenarios skipped time, and ran {:.0}% of it in packets.",
-        runs.len(),
-        100.0 * mean_share
-    );
+    println!("\n{} of {SEEDS} {family} skipped time, and ran {:.0}% of it in packets.", runs.len(), 100.0 * mean_share);
     println!("\n| Against packets | Median | Worst | Its seed |\n|---|--:|--:|--:|");
     let row = |name: &str, of: fn(&Difference) -> f64| {
         let median = crate::median(runs.iter().map(|run| of(&run.1)));

@@ -7,6 +7,7 @@ use super::datagram::DatagramConnection;
 use super::pacer::Pacer;
 use super::queue_pair::PairId;
 use super::rc::RcConnection;
+use super::skip::DelayedAcks;
 use super::tcp::TcpConnection;
 use super::uet::UetConnection;
 use super::{Host, Silence};
@@ -58,7 +59,10 @@ pub(super) trait Transport<'w> {
 
     /// Its wait for an answer, if one is due. `is_held` if its port is paused, so that it cannot ask for one.
     fn silence(&self, is_held: bool, profile: &ConnectionProfile) -> Option<Silence>;
-    /// Lets that wait go on through a jump. Returns when [`Timer::First`] must now fire.
+    fn delayed_acks(&self) -> DelayedAcks {
+        DelayedAcks::default()
+    }
+    /// Lets a silence go on through a jump. Returns when [`Timer::First`] must now fire.
     fn skip_silence(&mut self, jump: &Jump, profile: &ConnectionProfile) -> Time;
     /// The payload that [`Transport::shorten`] can take.
     fn unsent_bytes(&self, profile: &ConnectionProfile) -> u64;

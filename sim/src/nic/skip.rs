@@ -20,11 +20,20 @@ pub(crate) struct Silence {
     pub deadline: Time,
 }
 
+/// A lone segment of TCP is not answered at once, so its sender cannot tell whether it arrived.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct DelayedAcks {
+    pub awaited_since: Option<Time>,
+    /// Whether this end is holding one back.
+    pub is_owed: bool,
+}
+
 /// One end of a fixed connection that is open.
 pub(crate) struct ConnectionState {
     pub endpoint: u32,
     pub traffic: u16,
     pub silence: Option<Silence>,
+    pub delayed_acks: DelayedAcks,
     /// Whether it has a packet that waits for its pace.
     pub is_pacing: bool,
     pub timeouts: u32,
@@ -68,6 +77,7 @@ impl<'w> Host<'w> {
                 endpoint: pair.endpoint,
                 traffic: pair.profile.traffic,
                 silence: self.silence(pair_id),
+                delayed_acks: dispatch!(&pair.connection, |own| own.delayed_acks()),
                 is_pacing: pair.has_packet() && pair.pacer.next_send > now,
                 timeouts: self.endpoints[self.slot(pair.endpoint)].totals.timeouts,
             });

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::connection::{Connection, Timer, Transport};
 use super::pacer::Pacer;
 use super::queue_pair::PairId;
+use super::skip::DelayedAcks;
 use super::{Host, Silence};
 use crate::engine::{Cause, Event, Footprint, Scheduler};
 use crate::packet::{Packet, flag};
@@ -89,6 +90,10 @@ impl<'w> Transport<'w> for TcpConnection<'w> {
 
     fn silence(&self, _: bool, _: &ConnectionProfile) -> Option<Silence> {
         self.stream.silence()
+    }
+
+    fn delayed_acks(&self) -> DelayedAcks {
+        DelayedAcks { awaited_since: self.stream.lone_since(), is_owed: self.stream.ack_at().is_some() }
     }
 
     fn skip_silence(&mut self, jump: &Jump, _: &ConnectionProfile) -> Time {

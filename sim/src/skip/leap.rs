@@ -47,14 +47,14 @@ pub(super) fn room<'w>(engine: &mut impl Engine<'w>, world: &World, window: &Win
     Span(room as u64)
 }
 
-/// Arrivals keep their dates in a jump, and flows at their `max_rate` their beat. Nothing else has a phase that is known.
+/// Whether every flow stands still, or runs unhindered at its `max_rate` and so keeps its beat through a jump.
 pub(super) fn keeps_phases<'w>(engine: &mut impl Engine<'w>, world: &World, window: &Window) -> bool {
     let is_unhindered = !window.has_marks()
         && window.mean(|batch| batch.counts[DROPS]) == 0.0
         && (0..window.peaks.len()).all(|port| !window.is_paused_in_turns(port));
     let is_known = |(nth, flow): (usize, &WatchedFlow)| {
         let host = host_mut(engine, world.endpoints[flow.sender as usize].host);
-        window.mean(|batch| batch.flows[nth]) == 0.0 || host.has_beat(flow.sender, window.watch())
+        host.has_beat(flow.sender, window.watch()) || window.mean(|batch| batch.flows[nth]) == 0.0
     };
     is_unhindered && window.flows.iter().enumerate().all(is_known)
 }

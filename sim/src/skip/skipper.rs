@@ -290,13 +290,12 @@ impl Skipper {
         errors: Errors,
     ) -> Cut {
         let watch = window.watch();
-        let are_loops_open = self.rules.loads.iter().all(|load| load.is_open_loop);
         Cut {
             from: watch.now + self.skipped,
             length,
             window: watch.length(),
             batches: window.batches.len(),
-            keeps_phases: are_loops_open && leap::keeps_phases(stage.engine, stage.world, window),
+            keeps_phases: self.rules.loads.is_empty() && leap::keeps_phases(stage.engine, stage.world, window),
             goodput_error: errors.goodput,
             percentile_error: errors.percentile,
             audit_error: None,

@@ -2,6 +2,8 @@
 
 mod arrivals;
 mod draw;
+mod phases;
+mod shares;
 mod traps;
 
 use draw::{Difference, Scale};
@@ -73,6 +75,7 @@ fn a_small_run_or_a_question_of_extremes_stays_in_packets() {
     };
     assert!(share("fct_us.p99") < 0.8);
     assert_eq!(share("fct_us.max"), 1.0);
+    assert_eq!(both(&small.with("require", "metric = 'fairness', min = 0.9"))[0].summary().method.packet_share, 1.0);
 }
 
 #[test]

@@ -66,15 +66,21 @@ fn losses_that_are_rarer_than_a_window() {
     assert!((68..=128).contains(&in_all), "{in_all}");
 }
 
+/// Its sender cannot tell it from one that waits for a delayed ACK.
 #[test]
-fn the_stated_error_is_not_claimed_for_which_connections_fail() {
-    let stream = slow_star(2).set("engine=fast nic.ack_timeout=10ms").pairs("a", "h0", "h1", "max_rate = '1Gbps'");
-    let says_so =
-        |case: &crate::support::Case| case.summary().verdict.iter().any(|line| line.contains("partly chance"));
-    let jammed = |until: &str| {
-        stream.with("fault", &format!("kind = 'pause-storm', host = 'h1', at = '100ms', until = '{until}'"))
+fn a_lone_segment_that_was_lost_times_out_on_its_date() {
+    let calls = |name: &str, client: &str| {
+        format!(
+            "name = '{name}', pattern = 'rpc', clients = '{client}', targets = 'h0', request = '256B', response = '256B', depth = 1"
+        )
     };
-    assert_eq!([says_so(&jammed("105ms")), says_so(&jammed("600ms"))], [false, true]);
+    let case = slow_star(3)
+        .set("transport=tcp congestion.algorithm= duration=700ms")
+        .with("traffic", &calls("cut", "h1"))
+        .with("traffic", &calls("sound", "h2"))
+        .loss("h1", "s0", "probability = 1, at = '100ms', until = '101ms'");
+    let [found, truth] = agree(&case, 0.3);
+    assert!(truth.timeouts > 0 && found.timeouts == truth.timeouts);
 }
 
 /// With this seed, one flow of `a` is cut once just after the first window opens, and takes 25 ms to come back. The swings

@@ -41,7 +41,7 @@ pub struct Model {
     pub resolved: Resolved,
     pub world: World,
     load: Load,
-    /// Lets `auto` skip time in a run that is too small for that to be worth its error.
+    /// Makes `auto` skip time as it would in a large run, even if this one is too small for that to be worth its error.
     pub skips_however_small: bool,
     /// Nothing is skipped before this.
     pub(crate) packets_until: Time,

@@ -116,7 +116,7 @@ impl Model {
             shortest_calm,
             shortest_congested,
             shortest_for_shares,
-            waits_for_every_share: work.hops_in(shortest_for_shares) < HOPS_WORTH_SKIPPING,
+            waits_for_every_share: !self.skips_however_small && work.hops_in(shortest_for_shares) < HOPS_WORTH_SKIPPING,
             loads: loads.collect(),
             may_deadlock: self.resolved.findings.iter().any(|finding| finding.code.contains("deadlock")),
             packets_until: self.packets_until,

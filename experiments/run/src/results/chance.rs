@@ -13,10 +13,10 @@ use super::Run;
 use crate::model::Model;
 
 impl Run {
-    /// When the last fault began or ended, if a jump before that may have changed which connections failed.
+    /// When the last fault began, if a jump before that may have changed which connections failed.
     pub(super) fn chance_of_failures(&self) -> Option<Time> {
         let seen = &self.observations;
-        let last = self.world.faults.changes.iter().copied().rfind(|change| *change < seen.end)?;
+        let last = self.faults().map(|fault| fault.from).max()?;
         let lost_phases = seen.cuts.iter().any(|cut| cut.from < last && !cut.keeps_phases);
         let failed = seen.activity.iter().flat_map(|activity| &activity.failed);
         (lost_phases && self.bystanders_among(failed.copied()) > 0).then_some(last)
@@ -39,7 +39,6 @@ impl Run {
         let skipped: u64 = later_cuts.map(|cut| cut.length.0).sum();
         let mut model = Model::with_traffic(source).ok()?;
         model.packets_until = until;
-        model.skips_however_small = true;
         model.affords_second_run(1.0 - skipped as f64 / self.observations.end.0 as f64).then_some(model)
     }
 }

@@ -79,7 +79,7 @@ impl Model {
             let Model { resolved, world, .. } = self;
             return Run { fluid: Some((effort, audit)), ..Run::new(resolved, world, observations, task_ends) };
         }
-        let Model { measures_harm, packets_until, .. } = self;
+        let Model { measures_harm, packets_until, skips_however_small, .. } = self;
         let source = self.source.clone();
         let workload = &self.resolved.workload;
         let falls_back = workload.flows.iter().any(|flow| workload.fell_back(flow));
@@ -91,6 +91,7 @@ impl Model {
             && let Some(mut model) = run.second_try(&source)
         {
             model.measures_harm = measures_harm;
+            model.skips_however_small = skips_however_small;
             drop(run);
             (control.on_progress)(Progress::RESTART);
             return model.run(control);

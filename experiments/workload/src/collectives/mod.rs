@@ -85,8 +85,7 @@ fn install(keys: &mut Traffic, site: &mut Site) -> Result<Box<dyn Generated>> {
     let kind = kind_of(pattern);
     let capture = measured::read(keys, pattern, site)?;
     let settings = options::settings(keys, kind, site)?;
-    let placed = placement::place(keys, site)?;
-    options::check_nics(&settings, &placed)?;
+    let placed = placement::place(keys, &settings, site)?;
     let Placed { hosts, server_gpus, mut hardware } = placed;
     if let Some(cost) = keys.step_cost {
         hardware.gpu.proxy_latency = Duration(cost.0);

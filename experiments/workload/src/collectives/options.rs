@@ -6,7 +6,6 @@ use rdmasim_scenario::keys::{Pattern, Traffic};
 use rdmasim_scenario::values::Whole;
 
 use super::nccl::{Algorithm, Communicator, Kind, Settings};
-use super::placement::Placed;
 use crate::Site;
 
 fn said_twice(key: &str, variable: &str) -> InputError {
@@ -46,17 +45,6 @@ pub(crate) fn settings(keys: &mut Traffic, kind: Kind, site: &mut Site) -> Resul
         site.findings.push(Finding::not_applicable(&what, why));
     }
     Ok(settings)
-}
-
-/// Refuses an `NCCL_IB_HCA` that would leave some of the job's NICs idle.
-pub(crate) fn check_nics(settings: &Settings, placed: &Placed) -> Result<()> {
-    let nics = placed.hosts.len() / placed.server_gpus.len();
-    match settings.named_nics.filter(|named| *named < nics) {
-        Some(named) => Err(InputError::new(format!("NCCL_IB_HCA names {named} of a server's {nics} NICs"))
-            .fix("remove it, or give the job only those NICs, with `hosts` or topology.hosts_per_server")
-            .key("env")),
-        None => Ok(()),
-    }
 }
 
 /// Why it cannot run, and what to do.

@@ -8,7 +8,7 @@ use rdmasim_scenario::keys::{Placement, Traffic};
 use rdmasim_sim::random::{Purpose, stream};
 use rdmasim_sim::units::Rate;
 
-use super::nccl::{Hardware, Node};
+use super::nccl::{Hardware, Node, Settings};
 use crate::{Site, host_rate};
 
 pub(crate) struct Placed {
@@ -76,7 +76,17 @@ fn take_servers(keys: &mut Traffic, site: &Site) -> Result<Vec<Share>> {
     Ok(shares)
 }
 
-pub(crate) fn place(keys: &mut Traffic, site: &Site) -> Result<Placed> {
+/// Refuses an `NCCL_IB_HCA` that would leave some of a server's NICs idle.
+fn check_nics(settings: &Settings, nics: usize) -> Result<()> {
+    match settings.named_nics.filter(|named| *named < nics) {
+        Some(named) => Err(InputError::new(format!("NCCL_IB_HCA names {named} of a server's {nics} NICs"))
+            .fix("remove it, or give the job only those NICs, with `hosts` or topology.hosts_per_server")
+            .key("env")),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn place(keys: &mut Traffic, settings: &Settings, site: &Site) -> Result<Placed> {
     let fabric = site.fabric;
     let servers = &fabric.servers;
     let shares = take_servers(keys, site)?;
@@ -86,6 +96,7 @@ pub(crate) fn place(keys: &mut Traffic, site: &Site) -> Result<Placed> {
         nics: shares.iter().map(|share| share.hosts.len() as u32).sum(),
     };
     let hosts = Vec::from_iter(domains.iter().flatten().flat_map(|share| &share.hosts).copied());
+    check_nics(settings, hosts.len() / domains.iter().flatten().count())?;
     let mut cabling_order = Vec::from_iter(0..domains.len() as u32);
     cabling_order.sort_by_key(|node| domains[*node as usize][0].hosts[0]);
     let switches = fabric.wiring.host_count()..fabric.wiring.node_count();

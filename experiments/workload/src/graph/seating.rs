@@ -30,8 +30,7 @@ pub(crate) struct Seating {
 impl Seating {
     pub fn new(keys: &mut Traffic, site: &mut Site) -> Result<Seating> {
         let settings = options::settings(keys, Kind::AllReduce, site)?;
-        let placed = placement::place(keys, site)?;
-        options::check_nics(&settings, &placed)?;
+        let placed = placement::place(keys, &settings, site)?;
         let Placed { hosts, hardware, .. } = placed;
         let firsts = |count: fn(&Node) -> u32| {
             let sums = hardware.nodes.iter().scan(0, |sum, node| {

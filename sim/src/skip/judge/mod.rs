@@ -7,6 +7,8 @@ mod flows;
 mod loads;
 mod shares;
 
+use std::collections::BTreeSet;
+
 use super::Skipping;
 use super::ramp::Ramps;
 use super::trend::Trend;
@@ -137,10 +139,15 @@ impl Judge<'_> {
         let mut traffics = vec![Connections::default(); self.world.traffic_count];
         let mut has_fallen_silent = false;
         let mut timeouts = 0;
+        let mut awaiting = Vec::new();
+        let mut owing = BTreeSet::new();
         for id in 0..self.world.host_count() as u32 {
             host_mut(engine, id).each_connection(watch.now, |connection| {
                 let is_silent = connection.silence.is_some_and(|silence| silence.since <= watch.since);
                 has_fallen_silent |= !is_silent && connection.silence.is_some_and(|silence| silence.since < lately);
+                let acks = connection.delayed_acks;
+                awaiting.extend(acks.awaited_since.filter(|since| *since < lately).map(|_| connection.endpoint));
+                owing.extend(acks.is_owed.then_some(connection.endpoint));
                 let traffic = &mut traffics[usize::from(connection.traffic)];
                 traffic.any_silent |= is_silent;
                 traffic.any_pacing |= connection.is_pacing && !is_silent;
@@ -150,6 +157,9 @@ impl Judge<'_> {
             });
         }
         require(!has_fallen_silent, Doubt::Drifting)?;
+        // A lone segment that was lost counts as a silence only after its first timeout.
+        let has_arrived = |endpoint: &u32| owing.contains(&self.world.endpoints[*endpoint as usize].peer);
+        require(awaiting.iter().all(has_arrived), Doubt::Drifting)?;
         require(timeouts == 0 || timeouts >= FEWEST_TIMEOUTS, Doubt::Drifting)?;
         Ok(traffics)
     }

@@ -145,6 +145,10 @@ impl<'w> Stream<'w> {
         Some(Silence { since, deadline: self.deadline()? })
     }
 
+    pub fn lone_since(&self) -> Option<Time> {
+        self.sender.lone_since(self.tcp).filter(|_| !self.has_failed())
+    }
+
     pub fn skip_silence(&mut self, length: Span) {
         if self.only_reads() { self.skipped_silence += length } else { self.sender.skip_silence(length) }
     }

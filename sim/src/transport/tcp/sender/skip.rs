@@ -11,6 +11,11 @@ impl Sender {
         (self.sent - self.acknowledged > tcp.mss.into() || self.retries_used > 0).then_some(self.waiting_since)
     }
 
+    /// Since when such a segment has waited.
+    pub fn lone_since(&self, tcp: &Tcp) -> Option<Time> {
+        (self.sent > self.acknowledged && self.silent_since(tcp).is_none()).then_some(self.waiting_since)
+    }
+
     pub fn skip_silence(&mut self, length: Span) {
         self.deadline = self.deadline - length;
         self.timed = None;
