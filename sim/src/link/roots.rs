@@ -128,8 +128,8 @@ impl Link {
         }
     }
 
-    pub fn holds(&self, now: Time) -> Vec<Hold> {
-        let mut holds = self.rare.tracer.holds.clone();
+    pub fn take_holds(&mut self, now: Time) -> Vec<Hold> {
+        let mut holds = std::mem::take(&mut self.rare.tracer.holds);
         add(&mut holds, self.open_hold(now));
         holds
     }

@@ -7,7 +7,7 @@ use super::datagram::DatagramConnection;
 use super::pacer::Pacer;
 use super::queue_pair::PairId;
 use super::rc::RcConnection;
-use super::skip::DelayedAcks;
+use super::skip::{CongestionWindow, DelayedAcks};
 use super::tcp::TcpConnection;
 use super::uet::UetConnection;
 use super::{Host, Silence};
@@ -59,6 +59,9 @@ pub(super) trait Transport<'w> {
 
     /// Its wait for an answer, if one is due. `is_held` if its port is paused, so that it cannot ask for one.
     fn silence(&self, is_held: bool, profile: &ConnectionProfile) -> Option<Silence>;
+    fn congestion_window(&self) -> Option<CongestionWindow> {
+        None
+    }
     fn delayed_acks(&self) -> DelayedAcks {
         DelayedAcks::default()
     }

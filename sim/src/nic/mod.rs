@@ -31,7 +31,7 @@ pub(crate) use pacer::next_under_cap;
 pub use program::{Command, NewFlow, Program, Record, RecordId, Verbs};
 pub use samples::SampleId;
 pub(crate) use samples::{Sample, Samples};
-pub(crate) use skip::Silence;
+pub(crate) use skip::{CongestionWindow, Silence};
 
 use std::collections::BTreeMap;
 use std::mem::offset_of;

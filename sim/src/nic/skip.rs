@@ -20,6 +20,14 @@ pub(crate) struct Silence {
     pub deadline: Time,
 }
 
+/// TCP's, which grows by a segment in each round trip for as long as nothing cuts it.
+#[derive(Clone, Copy)]
+pub(crate) struct CongestionWindow {
+    pub bytes: u64,
+    /// The sequence at which it was last cut.
+    pub cut_at: Option<u64>,
+}
+
 /// A lone segment of TCP is not answered at once, so its sender cannot tell whether it arrived.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct DelayedAcks {
@@ -90,6 +98,10 @@ impl<'w> Host<'w> {
             Connection::Rc(rc) => Some(&mut rc.controller),
             _ => None,
         }
+    }
+
+    pub fn congestion_window(&self, endpoint: u32) -> Option<CongestionWindow> {
+        dispatch!(&self.pairs[self.pair_if_open(endpoint)?].connection, |own| own.congestion_window())
     }
 
     /// See [`Transport::recovering_rate`].

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::connection::{Connection, Timer, Transport};
 use super::pacer::Pacer;
 use super::queue_pair::PairId;
-use super::skip::DelayedAcks;
+use super::skip::{CongestionWindow, DelayedAcks};
 use super::{Host, Silence};
 use crate::engine::{Cause, Event, Footprint, Scheduler};
 use crate::packet::{Packet, flag};
@@ -90,6 +90,10 @@ impl<'w> Transport<'w> for TcpConnection<'w> {
 
     fn silence(&self, _: bool, _: &ConnectionProfile) -> Option<Silence> {
         self.stream.silence()
+    }
+
+    fn congestion_window(&self) -> Option<CongestionWindow> {
+        Some(self.stream.congestion_window())
     }
 
     fn delayed_acks(&self) -> DelayedAcks {

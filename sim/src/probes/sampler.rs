@@ -221,7 +221,7 @@ impl<'w> Sampler<'w> {
         }
     }
 
-    /// For each node, the totals of each of its ports.
+    /// For each node, the totals of each of its ports. Call it once, since it takes their holds.
     pub fn totals(&self, engine: &mut impl Engine<'w>, now: Time) -> Vec<Vec<PortTotals>> {
         let of_node = |(id, &first): (u32, &usize)| {
             let node = engine.node_mut(id);
@@ -233,7 +233,7 @@ impl<'w> Sampler<'w> {
                     link,
                     marks: queue.marks,
                     drops: node.link(port).drops().to_vec(),
-                    holds: node.link(port).holds(now),
+                    holds: node.link_mut(port).take_holds(now),
                     watchdog_trips: node.link(port).trips().0,
                     trips: node.link(port).trips().1.to_vec(),
                     peak_headroom: node.peak_headroom(port),

@@ -138,7 +138,9 @@ impl Skipper {
         self.narrowest = self.narrowest.max(FOR_EACH_PILED_UP * piled_up.sum::<usize>() as u64);
         match std::mem::replace(&mut self.phase, Phase::AWAKE) {
             Phase::Asleep { until, changes: before } => {
-                if now < until && changes(stage.engine, stage.world) == before {
+                if changes(stage.engine, stage.world) != before {
+                    self.width = self.narrowest;
+                } else if now < until {
                     self.sleep(now, until, before);
                     return None;
                 }
@@ -270,7 +272,15 @@ impl Skipper {
             }
             Err(Doubt::Noisy) => self.width = watch.length(),
             Err(Doubt::Drifting) => self.width += Span(self.width.0 / GROWTH_IS_ONE_IN),
-            Err(Doubt::Congested(length)) => self.width = Span(length.0.div_ceil(BATCHES as u64)),
+            Err(Doubt::Congested(length)) => {
+                self.width = Span(length.0.div_ceil(BATCHES as u64));
+                // Shares move most in their first such stretch, so it is left out of their window.
+                let settled = now + self.rules.shortest_for_shares;
+                if length >= self.rules.shortest_for_shares && settled < change {
+                    self.sleep(now, settled, window.changes);
+                    return None;
+                }
+            }
             Err(Doubt::Erratic) => {
                 self.erratic_at = Some(date);
                 self.width = self.narrowest;

@@ -4,7 +4,7 @@ use super::histogram::Histogram;
 use super::totals::{Counters, Totals};
 use super::{SampledLoad, Watch};
 use crate::engine::Engine;
-use crate::nic::Sample;
+use crate::nic::{CongestionWindow, Sample};
 use crate::node::Node;
 use crate::probes::{DropCause, Sampler, every_port};
 use crate::run::host_mut;
@@ -70,6 +70,7 @@ pub(super) struct WatchedFlow {
     sent: u64,
     /// In bits a second, if its controller was raising it by the clock.
     pub recovering_rate: Option<f64>,
+    congestion_window: Option<CongestionWindow>,
 }
 
 fn sent_by<'w>(engine: &mut impl Engine<'w>, world: &World, sender: u32) -> u64 {
@@ -82,7 +83,15 @@ impl WatchedFlow {
         let sent = sent_by(engine, world, sender);
         let host = host_mut(engine, world.endpoints[sender as usize].host);
         let recovering_rate = host.recovering_rate(sender, now);
-        WatchedFlow { issuer, sender, cnps: host.totals(sender).cnps, sent, recovering_rate }
+        let congestion_window = host.congestion_window(sender);
+        WatchedFlow { issuer, sender, cnps: host.totals(sender).cnps, sent, recovering_rate, congestion_window }
+    }
+
+    /// The share by which its congestion window has grown, if it has one that nothing has cut meanwhile.
+    pub fn growth_since<'w>(&self, engine: &mut impl Engine<'w>, world: &World) -> Option<f64> {
+        let before = self.congestion_window?;
+        let now = host_mut(engine, world.endpoints[self.sender as usize].host).congestion_window(self.sender)?;
+        (now.cut_at == before.cut_at).then(|| now.bytes.saturating_sub(before.bytes) as f64 / now.bytes as f64)
     }
 
     pub fn sent_since<'w>(&self, engine: &mut impl Engine<'w>, world: &World) -> u64 {

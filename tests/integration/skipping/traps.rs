@@ -66,6 +66,19 @@ fn losses_that_are_rarer_than_a_window() {
     assert!((68..=128).contains(&in_all), "{in_all}");
 }
 
+#[test]
+fn a_window_that_grows_for_a_minute_on_a_long_link() {
+    let case = slow_star(2)
+        .set("transport=iwarp congestion.algorithm= links.host.rate=1Gbps links.host.delay=10ms duration=60s")
+        .set("nic.mtu=1500 pfc.enabled=false tcp.window=256MB")
+        .pairs("a", "h0", "h1", "")
+        .loss("h0", "s0", "every = 2000, at = '1s', until = '1100ms'");
+    let [found, truth] = both(&case);
+    let series = truth.timeline().swap_remove(0).samples;
+    assert!(series[series.len() - 2].gbps > 1.3 * series[series.len() / 8].gbps, "it is still growing");
+    assert!(super::Difference::of(&found.summary(), &truth.summary()).is_as_stated());
+}
+
 /// Its sender cannot tell it from one that waits for a delayed ACK.
 #[test]
 fn a_lone_segment_that_was_lost_times_out_on_its_date() {

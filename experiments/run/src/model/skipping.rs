@@ -110,13 +110,14 @@ impl Model {
             let load = plan.load.as_ref()?;
             Some(SampledLoad { traffic: traffic.0, during: load.during.clone(), is_open_loop: load.places.is_none() })
         });
+        let is_careful = engine == EngineKind::Auto && !self.skips_however_small;
         Some(Skipping {
             goodput_error: errors.goodput,
             percentile_error: errors.percentile,
             shortest_calm,
             shortest_congested,
             shortest_for_shares,
-            waits_for_every_share: !self.skips_however_small && work.hops_in(shortest_for_shares) < HOPS_WORTH_SKIPPING,
+            waits_for_every_share: is_careful && work.hops_in(shortest_for_shares) < HOPS_WORTH_SKIPPING,
             loads: loads.collect(),
             may_deadlock: self.resolved.findings.iter().any(|finding| finding.code.contains("deadlock")),
             packets_until: self.packets_until,

@@ -47,6 +47,28 @@ impl Judge<'_> {
         require(sums.iter().all(|[mean, _, noise]| *noise <= allowed * mean), Doubt::Noisy)
     }
 
+    /// Over a long link, TCP's window grows too slowly to show in its goodput, and goes on doing so for minutes.
+    pub(super) fn growing_windows<'w>(&self, engine: &mut impl Engine<'w>) -> Result<(), Doubt> {
+        let Judge { window, world, .. } = *self;
+        let picos = self.window_length().0 as f64;
+        let mut gains = vec![0.0; world.traffic_count];
+        for flow in window.flows.iter().chain(&window.closed_loops) {
+            let Some(growth) = flow.growth_since(engine, world) else { continue };
+            let rate = flow.sent_since(engine, world) as f64 / picos;
+            // On average over the jump, it has half of what it has by the end.
+            gains[usize::from(world.connection(flow.sender).traffic)] +=
+                rate * growth * self.length.0 as f64 / picos / 2.0;
+        }
+        require(self.are_within_error(&gains), Doubt::Drifting)
+    }
+
+    /// Whether each traffic's goodput may be off by so much.
+    fn are_within_error(&self, amounts: &[f64]) -> bool {
+        let allowed = OF_STATED_ERROR * self.rules.goodput_error;
+        let goodputs = (0..amounts.len()).map(|traffic| self.window.mean(|batch| batch.goodput[traffic]));
+        amounts.iter().zip(goodputs).all(|(amount, goodput)| *amount <= allowed * goodput)
+    }
+
     /// A flow that was cut once or twice may be on its way back for good, or be cut as often for ever. All that such
     /// flows could gain or lose by that must lie within their traffic's error.
     pub(super) fn rare_cuts<'w>(&self, engine: &mut impl Engine<'w>) -> Result<(), Doubt> {
@@ -64,9 +86,6 @@ impl Judge<'_> {
                 at_stake[usize::from(self.world.connection(flow.issuer).traffic)] += error;
             }
         }
-        let allowed = OF_STATED_ERROR * self.rules.goodput_error;
-        let is_small =
-            |(traffic, at_stake): (usize, &f64)| *at_stake <= allowed * window.mean(|batch| batch.goodput[traffic]);
-        require(at_stake.iter().enumerate().all(is_small), Doubt::Noisy)
+        require(self.are_within_error(&at_stake), Doubt::Noisy)
     }
 }

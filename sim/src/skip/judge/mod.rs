@@ -21,8 +21,9 @@ use crate::units::{Span, Time};
 
 /// A 95% interval may take up this share of a stated error. The rest is for what a window cannot see.
 pub(super) const OF_STATED_ERROR: f64 = 0.75;
-/// Controllers settle within this, so a drift in their rates is not taken to go on for longer.
-const SETTLING: Span = Span::from_micros(1_000_000);
+/// Controllers settle within this many of the shortest window, which follows the round trip. A drift in their rates is not
+/// taken to go on for longer.
+const WINDOWS_OF_SETTLING: u64 = 500;
 /// A queue that fills or drains does so in a line this clear. One that a controller steers never does.
 const CLEAR_LINE: f64 = 10.0;
 /// A queue that changes by no more than this many bytes has not changed.
@@ -77,7 +78,8 @@ pub(super) struct Judge<'a> {
 impl Judge<'_> {
     /// The batches over which a controller may go on drifting.
     fn reach(&self) -> f64 {
-        self.length.min(SETTLING).0 as f64 / self.window.width.0 as f64
+        self.length.0.min(self.rules.shortest_calm.0.saturating_mul(WINDOWS_OF_SETTLING)) as f64
+            / self.window.width.0 as f64
     }
 
     fn window_length(&self) -> Span {
@@ -95,6 +97,7 @@ impl Judge<'_> {
         let goodput = self.goodput(ramps, &connections)?;
         self.flows(ramps)?;
         self.rare_cuts(engine)?;
+        self.growing_windows(engine)?;
         self.is_common(Trend::of(self.window.series(|batch| batch.counts[DROPS])))?;
         Ok(Errors { goodput, percentile })
     }

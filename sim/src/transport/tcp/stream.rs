@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::Tcp;
 use super::receiver::Receiver;
 use super::sender::{Piece, Sender};
-use crate::nic::Silence;
+use crate::nic::{CongestionWindow, Silence};
 use crate::packet::{Kind, Packet, flag};
 use crate::transport::{Message, Operation, Replies, Timeout};
 use crate::units::{Span, Time};
@@ -147,6 +147,10 @@ impl<'w> Stream<'w> {
 
     pub fn lone_since(&self) -> Option<Time> {
         self.sender.lone_since(self.tcp).filter(|_| !self.has_failed())
+    }
+
+    pub fn congestion_window(&self) -> CongestionWindow {
+        self.sender.congestion_window()
     }
 
     pub fn skip_silence(&mut self, length: Span) {

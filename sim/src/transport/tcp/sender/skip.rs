@@ -1,6 +1,7 @@
 //! What a jump does to a sender: a silence goes on through it, and a long message gets shorter.
 
 use super::{Probe, Queued, Sender};
+use crate::nic::CongestionWindow;
 use crate::packet::Kind;
 use crate::transport::tcp::Tcp;
 use crate::units::{Span, Time};
@@ -14,6 +15,10 @@ impl Sender {
     /// Since when such a segment has waited.
     pub fn lone_since(&self, tcp: &Tcp) -> Option<Time> {
         (self.sent > self.acknowledged && self.silent_since(tcp).is_none()).then_some(self.waiting_since)
+    }
+
+    pub fn congestion_window(&self) -> CongestionWindow {
+        CongestionWindow { bytes: self.window.bytes, cut_at: self.cut_at }
     }
 
     pub fn skip_silence(&mut self, length: Span) {
