@@ -273,6 +273,16 @@ impl ConnectionProfile {
         self.uet().is_some_and(Uet::sprays)
     }
 
+    /// HPCC and NSCC can hold one division of a link for seconds. Which one, and when it gives way, is chance.
+    pub fn is_erratic(&self) -> bool {
+        matches!(self.algorithm, Algorithm::Hpcc(_)) || self.uet().is_some()
+    }
+
+    /// Whether anything but pauses and credits tells it how fast to send.
+    pub fn has_controller(&self) -> bool {
+        self.algorithm != Algorithm::None || self.tcp().is_some() || self.uet().is_some()
+    }
+
     pub fn is_datagram(&self) -> bool {
         matches!(self.protocol, Protocol::Datagram { .. })
     }

@@ -60,6 +60,18 @@ fn a_flow_that_joins_late_takes_its_share_slowly() {
 }
 
 #[test]
+fn the_estimate_allows_for_the_time_that_shares_take() {
+    let likely_share = |settings: &str, to: &str| {
+        let case = leaves(2, 3, "duration=100s").set(settings).pairs("a", "h0", "h3", "").pairs("b", "h4", to, "");
+        let estimate = case.model().estimate();
+        estimate.cpu_s / estimate.cpu_s_in_packets
+    };
+    assert!(likely_share("congestion.algorithm=dcqcn", "h5") < 0.005);
+    assert!((0.02..0.04).contains(&likely_share("congestion.algorithm=dcqcn", "h3")));
+    assert_eq!(likely_share("congestion.algorithm=hpcc", "h3"), 1.0);
+}
+
+#[test]
 fn hpcc_is_skipped_only_while_nothing_competes() {
     let alone = leaves(4, 3, "congestion.algorithm=hpcc duration=400ms").pairs("a", "h10", "h0", "");
     agree(&alone, 0.9);

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use rdmasim_input::quantity::{SIZE, TIME};
-use rdmasim_sim::faults::Effect;
 use rdmasim_sim::lone::completion_time;
 use rdmasim_sim::setup::World;
 use rdmasim_sim::units::{Span, Time};
@@ -31,10 +30,6 @@ const TASK_MEMORY: f64 = 20.0;
 const KEPT_SAMPLE_MEMORY: f64 = 700.0;
 pub(super) const UNDER_WAY_MEMORY: f64 = 2500.0;
 const MOST_SAMPLES_KEPT: f64 = 500_000.0;
-/// The seconds of packets that a run usually needs after each change: with streams alone, and with random arrivals.
-const SETTLING_OF_STREAMS: f64 = 0.03;
-const SETTLING_OF_LOADS: f64 = 0.1;
-const STALLS_UNTIL_STEADY: f64 = 3.0;
 /// Paths are measured on so many flows of each traffic.
 const FLOWS_LOOKED_AT: usize = 1000;
 
@@ -76,7 +71,7 @@ pub(super) struct Work {
     arrivals: f64,
     waiting_arrivals: f64,
     /// Of simulated time.
-    seconds: f64,
+    pub seconds: f64,
     /// The share of that which `most_packet_time` allows in packets.
     allowed: f64,
 }
@@ -102,7 +97,7 @@ fn crossing_share(resolved: &Resolved, world: &World, flows: &[Flow]) -> f64 {
 }
 
 /// Bytes a second for each of these flows, if each host shares its links evenly among those that it has.
-fn even_rates(world: &World, flows: &[Flow], sender_of: impl Fn(&Flow) -> u32) -> Vec<f64> {
+pub(super) fn even_rates(world: &World, flows: &[Flow], sender_of: impl Fn(&Flow) -> u32) -> Vec<f64> {
     let mut counts = vec![[0_u32; 2]; world.host_count()];
     for flow in flows {
         counts[flow.demand.source as usize][0] += 1;
@@ -242,25 +237,6 @@ impl Work {
         let runs = if world.faults.changes.is_empty() { 1.0 } else { 1.7 };
         START_TIME + runs * (ports * PORT_TIME + kept * FLOW_TIME + self.tasks * TASK_TIME + moving * packet_share)
     }
-
-    /// The share of the time that is likely to run in packets, if steady time may be skipped.
-    fn packet_share(&self, model: &Model) -> f64 {
-        let workload = &model.resolved.workload;
-        if workload.traffic.iter().any(|plan| plan.generated.is_some() && plan.load.is_none()) {
-            return 1.0;
-        }
-        let faults = &model.world.faults;
-        let has_loads = workload.traffic.iter().any(|plan| plan.load.is_some());
-        let fixed = workload.flows.iter().filter(|flow| !workload.is_sampled(flow));
-        let changes = 1 + faults.changes.len() + fixed.filter(|flow| flow.demand.bytes.is_some()).count();
-        let settling = if has_loads { SETTLING_OF_LOADS } else { SETTLING_OF_STREAMS };
-        // Arrivals pile up for as long as a host is stalled, so that time is never steady. Nor is the time in which
-        // they reconnect and drain.
-        let stalls =
-            faults.incidents.iter().filter(|incident| has_loads && matches!(incident.effect, Effect::Stall(..)));
-        let stalled = stalls.map(|incident| incident.until.since(incident.from).0).max().unwrap_or(0) as f64 / 1e12;
-        ((changes as f64 * settling + STALLS_UNTIL_STEADY * stalled) / self.seconds).min(1.0)
-    }
 }
 
 impl Model {
@@ -269,7 +245,7 @@ impl Model {
         let is_job = self.resolved.workload.has_job();
         let reason_for_packets = if is_job { self.reason_against_fluid(&work) } else { self.reason_for_packets(&work) };
         let fluid_step = (is_job && reason_for_packets.is_none()).then(|| self.fluid_steps(&work)[0]);
-        let share = if reason_for_packets.is_some() { 1.0 } else { work.packet_share(self) };
+        let share = if reason_for_packets.is_some() { 1.0 } else { self.likely_packet_share(&work) };
         let as_fluid = |step| work.cpu_seconds(&self.world, 0.0) + work.flow_steps(step) * FLOW_STEP_TIME;
         Estimate {
             cpu_s: fluid_step.map_or_else(|| work.cpu_seconds(&self.world, share), as_fluid),

@@ -5,6 +5,7 @@ mod estimate;
 mod fluid;
 mod memory;
 pub(crate) mod reopen;
+mod settling;
 mod skipping;
 #[cfg(test)]
 mod tests;

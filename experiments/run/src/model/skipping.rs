@@ -110,19 +110,23 @@ impl Model {
             let load = plan.load.as_ref()?;
             Some(SampledLoad { traffic: traffic.0, during: load.during.clone(), is_open_loop: load.places.is_none() })
         });
-        let is_careful = engine == EngineKind::Auto && !self.skips_however_small;
         Some(Skipping {
             goodput_error: errors.goodput,
             percentile_error: errors.percentile,
             shortest_calm,
             shortest_congested,
             shortest_for_shares,
-            waits_for_every_share: is_careful && work.hops_in(shortest_for_shares) < HOPS_WORTH_SKIPPING,
+            waits_for_every_share: self.waits_for_every_share(&work),
             loads: loads.collect(),
             may_deadlock: self.resolved.findings.iter().any(|finding| finding.code.contains("deadlock")),
             packets_until: self.packets_until,
             replay: None,
         })
+    }
+
+    pub(super) fn waits_for_every_share(&self, work: &Work) -> bool {
+        let is_careful = self.resolved.scenario.engine() == EngineKind::Auto && !self.skips_however_small;
+        is_careful && work.hops_in(SHORTEST_FOR_SHARES) < HOPS_WORTH_SKIPPING
     }
 
     /// Whether a second run, with so much of its time in packets, would soon be over.

@@ -7,7 +7,6 @@
 use std::collections::BTreeMap;
 
 use super::{Doubt, Judge, OF_STATED_ERROR, require};
-use crate::congestion::Algorithm;
 use crate::engine::Engine;
 use crate::probes::every_port;
 use crate::skip::ramp::lone_rate;
@@ -35,7 +34,6 @@ struct Contestant {
     bottlenecks: Vec<Place>,
     /// If not, it carries the requests of a closed loop, and has no goodput of its own in the results.
     is_flow: bool,
-    /// HPCC and NSCC can hold one division of a link for seconds. Which one, and when it gives way, is chance.
     is_erratic: bool,
 }
 
@@ -158,7 +156,7 @@ impl Judge<'_> {
         }
         bottlenecks.first()?;
         let to_gain = lone_rate(world, flow.sender) - rate;
-        let is_erratic = matches!(profile.algorithm, Algorithm::Hpcc(_)) || profile.uet().is_some();
+        let is_erratic = profile.is_erratic();
         let traffic = profile.traffic.into();
         let is_held_back = to_gain > self.rules.goodput_error * rate;
         is_held_back.then_some(Contestant { traffic, rate, to_gain, bottlenecks, is_flow: true, is_erratic })
