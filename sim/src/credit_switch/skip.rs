@@ -18,7 +18,7 @@ impl CreditSwitch<'_> {
 
     /// Each channel whose first packet has waited for most of a window that began at `since`, and when that expires.
     fn stuck_heads(&self, since: Time, now: Time) -> Vec<(usize, Time)> {
-        let lately = now - Span((now - since).0 / 4);
+        let lately = Watch { since, now }.lately();
         let stuck =
             self.channels.iter().enumerate().filter(|(_, channel)| channel.bytes > 0 && channel.head_since < lately);
         let expiry = |index: usize| Some(self.head_expiry(index, &self.ports[index / self.lanes].rules.head_of_queue?));

@@ -66,6 +66,8 @@ pub(crate) trait Engine<'w> {
     fn is_idle(&self) -> bool;
     /// Makes every packet that is under way drop the route that it carries.
     fn forget_routes(&mut self);
+    /// Ties are broken by the run's clock, which is from now on so far ahead, so that a jump changes none of them.
+    fn set_skipped(&mut self, skipped: Span);
     fn node(&self, id: u32) -> &Node<'w>;
     fn node_mut(&mut self, id: u32) -> &mut Node<'w>;
     /// The nodes of each thread, as they lie in memory.

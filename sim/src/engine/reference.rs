@@ -6,11 +6,12 @@ use std::sync::atomic::AtomicBool;
 
 use super::{Cause, Engine, Event, Handler, PacketPool, Scheduler, SlotId};
 use crate::node::Node;
-use crate::units::Time;
+use crate::units::{Span, Time};
 
 #[derive(Default)]
 pub(crate) struct Heap {
     salt: u64,
+    skipped: Span,
     /// Time, node, rank and slot.
     order: BinaryHeap<Reverse<(Time, u32, u64, u32)>>,
     pool: PacketPool,
@@ -22,7 +23,7 @@ impl Scheduler for Heap {
     }
 
     fn dispatch(&mut self, time: Time, node: u32, id: SlotId) {
-        self.order.push(Reverse((time, node, self.pool[id].at(time).rank(self.salt), id.0)));
+        self.order.push(Reverse((time, node, self.pool[id].at(time + self.skipped).rank(self.salt), id.0)));
     }
 
     fn wake(&mut self, time: Time, node: u32, port: u32) {
@@ -79,6 +80,13 @@ impl<'w> Engine<'w> for Reference<'w> {
 
     fn forget_routes(&mut self) {
         self.heap.pool.forget_routes();
+    }
+
+    fn set_skipped(&mut self, skipped: Span) {
+        self.heap.skipped = skipped;
+        for Reverse((time, node, _, id)) in std::mem::take(&mut self.heap.order) {
+            self.heap.dispatch(time, node, SlotId(id));
+        }
     }
 
     fn node(&self, id: u32) -> &Node<'w> {

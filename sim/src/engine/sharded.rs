@@ -10,7 +10,7 @@ use super::worker::{Directory, Outboxes, Place, Shard, Step, Worker};
 use super::{Engine, Event, PacketPool, Partition};
 use crate::node::Node;
 use crate::setup::World;
-use crate::units::Time;
+use crate::units::{Span, Time};
 
 /// With fewer events in a step, waking other threads costs more than it saves.
 const EVENTS_WORTH_THREADS: u64 = 250;
@@ -138,6 +138,10 @@ impl<'w> Engine<'w> for Sharded<'w> {
     fn forget_routes(&mut self) {
         self.workers.iter_mut().for_each(|worker| worker.queues.pool.forget_routes());
         self.posted.iter_mut().flatten().flatten().for_each(|event| event.packet.route.forget());
+    }
+
+    fn set_skipped(&mut self, skipped: Span) {
+        self.workers.iter_mut().for_each(|worker| worker.queues.skipped = skipped);
     }
 
     #[inline]

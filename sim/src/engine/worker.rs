@@ -9,7 +9,7 @@ use super::partition::{Side, Windows};
 use super::wheel::Wheel;
 use super::{Event, Footprint, Handler, PacketPool, Scheduler, SlotId, prefetch};
 use crate::node::Node;
-use crate::units::Time;
+use crate::units::{Span, Time};
 
 /// The state of this many ports stays in a core's cache from one window to the next.
 const PORTS_IN_CACHE: usize = 1000;
@@ -79,6 +79,7 @@ pub(super) struct Queues {
     windows: Windows,
     codec: KeyCodec,
     salt: u64,
+    pub skipped: Span,
     pub pool: PacketPool,
     wheel: Wheel,
     footprint: Footprint,
@@ -211,10 +212,10 @@ impl Queues {
             key.prefetch(&self.pool);
             self.fetched += 1;
         }
-        let Queues { wheel, codec, start, pool, salt, .. } = self;
+        let Queues { wheel, codec, start, pool, salt, skipped, .. } = self;
         let key = wheel.pop(|key| {
             let time = codec.time(key, *start);
-            time.0.wrapping_sub(start.0) << 34 | key.event(time, pool).rank(*salt)
+            time.0.wrapping_sub(start.0) << 34 | key.event(time + *skipped, pool).rank(*salt)
         })?;
         Some((codec.time(key, *start), key))
     }
@@ -284,6 +285,7 @@ impl<'w> Worker<'w> {
                 windows,
                 codec: KeyCodec::new(windows.width),
                 salt,
+                skipped: Span::ZERO,
                 start_bits: 0,
                 pool: PacketPool::for_ports(ports),
                 wheel: Wheel::new(),

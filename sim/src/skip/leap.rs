@@ -1,13 +1,16 @@
 //! Carries out one jump: counts what would have happened in it, and then brings every date nearer.
 
+use std::collections::BTreeSet;
+
 use super::ramp::Ramps;
 use super::skipper::Stage;
 use super::totals::Gains;
-use super::window::{DROPS, LINK_LOSSES, WatchedFlow, Window, delivered};
-use super::{Cut, Jump};
+use super::watched::{WatchedFlow, delivered};
+use super::window::{DROPS, LINK_LOSSES, Window};
+use super::{Cut, Jump, Watch};
 use crate::engine::Engine;
 use crate::probes::every_port;
-use crate::run::host_mut;
+use crate::run::{host_mut, hosts};
 use crate::setup::World;
 use crate::units::Span;
 
@@ -28,8 +31,29 @@ pub(super) fn counts_down_to_losses(window: &Window) -> bool {
     window.mean(|batch| batch.counts[LINK_LOSSES]) == 0.0
 }
 
+/// A sender of TCP cannot tell a delayed ACK, which moves with a jump, from a loss, whose timer must keep its date. So no
+/// jump is made while one counts as silent and is owed an ACK, or waits for the ACK of a lone segment that never arrived.
+fn delayed_acks_mislead<'w>(engine: &mut impl Engine<'w>, world: &World, watch: Watch) -> bool {
+    let mut owing = BTreeSet::new();
+    // Each sender that has waited for a while, and whether it counts as silent.
+    let mut waiting = Vec::new();
+    for host in hosts(engine, world) {
+        host.each_connection(watch.now, |connection| {
+            let acks = connection.delayed_acks;
+            owing.extend(acks.is_owed.then_some(connection.endpoint));
+            let silent_since = connection.silence.map(|silence| silence.since);
+            let has_waited = silent_since.or(acks.awaited_since).is_some_and(|since| since < watch.lately());
+            waiting.extend(has_waited.then_some((connection.endpoint, silent_since.is_some())));
+        });
+    }
+    waiting.into_iter().any(|(sender, is_silent)| is_silent == owing.contains(&world.endpoints[sender as usize].peer))
+}
+
 /// How long a jump may be before a flow runs out of bytes that it can skip, or a link loses a frame.
 pub(super) fn room<'w>(engine: &mut impl Engine<'w>, world: &World, window: &Window, ramps: &Ramps) -> Span {
+    if delayed_acks_mislead(engine, world, window.watch()) {
+        return Span::ZERO;
+    }
     let mut room = f64::INFINITY;
     let mut flows = window.flows.iter().enumerate().peekable();
     for id in 0..world.host_count() as u32 {

@@ -16,6 +16,7 @@ mod ramp;
 mod skipper;
 mod totals;
 mod trend;
+mod watched;
 mod window;
 
 pub(crate) use leap::Leap;
@@ -86,6 +87,11 @@ pub struct Watch {
 impl Watch {
     pub fn length(&self) -> Span {
         self.now - self.since
+    }
+
+    /// The start of its last quarter. What has waited since before then is no part of the usual coming and going.
+    pub fn lately(&self) -> Time {
+        self.now - Span(self.length().0 / 4)
     }
 }
 

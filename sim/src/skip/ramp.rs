@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::watched::WatchedFlow;
 use super::window::Window;
 use crate::congestion::{CongestionControl, Controller};
 use crate::engine::Engine;
@@ -77,7 +78,7 @@ pub(super) fn lone_rate(world: &World, issuer: u32) -> f64 {
 impl<'w> Ramps<'w> {
     pub fn find(engine: &mut impl Engine<'w>, world: &World, window: &Window) -> Ramps<'w> {
         let now = window.watch().now;
-        let ramp = |(nth, flow): (usize, &super::window::WatchedFlow)| {
+        let ramp = |(nth, flow): (usize, &WatchedFlow)| {
             let at_start = flow.recovering_rate.filter(|_| flow.cnps_since(engine, world) == 0)? / 8e12;
             let host = host_mut(engine, world.endpoints[flow.sender as usize].host);
             let controller = host.controller(flow.sender)?.clone();

@@ -2,13 +2,14 @@
 
 use super::histogram::Histogram;
 use super::totals::{Counters, Totals};
+use super::watched::{WatchedFlow, delivered, watch_flows, watch_requests};
 use super::{SampledLoad, Watch};
 use crate::engine::Engine;
-use crate::nic::{CongestionWindow, Sample};
+use crate::nic::Sample;
 use crate::node::Node;
 use crate::probes::{DropCause, Sampler, every_port};
 use crate::run::host_mut;
-use crate::setup::{Endpoint, World};
+use crate::setup::World;
 use crate::units::{Span, Time};
 
 /// A window has from this many to twice as many.
@@ -58,52 +59,6 @@ impl Batch {
     }
 }
 
-/// A stream, a long flow or one way of a closed loop's connection, as it was when the window began.
-#[derive(Clone, Copy)]
-pub(super) struct WatchedFlow {
-    /// The end that posts its messages.
-    pub issuer: u32,
-    /// The end from which its payload leaves.
-    pub sender: u32,
-    pub cnps: u64,
-    /// The payload of that end which had been delivered.
-    sent: u64,
-    /// In bits a second, if its controller was raising it by the clock.
-    pub recovering_rate: Option<f64>,
-    congestion_window: Option<CongestionWindow>,
-}
-
-fn sent_by<'w>(engine: &mut impl Engine<'w>, world: &World, sender: u32) -> u64 {
-    let Endpoint { peer, peer_host, .. } = world.endpoints[sender as usize];
-    host_mut(engine, peer_host).totals(peer).delivered
-}
-
-impl WatchedFlow {
-    fn new<'w>(engine: &mut impl Engine<'w>, world: &World, [issuer, sender]: [u32; 2], now: Time) -> WatchedFlow {
-        let sent = sent_by(engine, world, sender);
-        let host = host_mut(engine, world.endpoints[sender as usize].host);
-        let recovering_rate = host.recovering_rate(sender, now);
-        let congestion_window = host.congestion_window(sender);
-        WatchedFlow { issuer, sender, cnps: host.totals(sender).cnps, sent, recovering_rate, congestion_window }
-    }
-
-    /// The share by which its congestion window has grown, if it has one that nothing has cut meanwhile.
-    pub fn growth_since<'w>(&self, engine: &mut impl Engine<'w>, world: &World) -> Option<f64> {
-        let before = self.congestion_window?;
-        let now = host_mut(engine, world.endpoints[self.sender as usize].host).congestion_window(self.sender)?;
-        (now.cut_at == before.cut_at).then(|| now.bytes.saturating_sub(before.bytes) as f64 / now.bytes as f64)
-    }
-
-    pub fn sent_since<'w>(&self, engine: &mut impl Engine<'w>, world: &World) -> u64 {
-        sent_by(engine, world, self.sender) - self.sent
-    }
-
-    /// The CNPs, or other news of marks, that its sender has had in the window.
-    pub fn cnps_since<'w>(&self, engine: &mut impl Engine<'w>, world: &World) -> u64 {
-        host_mut(engine, world.endpoints[self.sender as usize].host).totals(self.sender).cnps - self.cnps
-    }
-}
-
 #[derive(Clone)]
 pub(super) struct Window {
     pub since: Time,
@@ -111,7 +66,7 @@ pub(super) struct Window {
     pub width: Span,
     pub batches: Vec<Batch>,
     pub flows: Vec<WatchedFlow>,
-    pub closed_loops: Vec<WatchedFlow>,
+    pub requests: Vec<WatchedFlow>,
     pub totals: Totals,
     /// The sum of [`Node::changes`] at the start.
     pub changes: u64,
@@ -129,12 +84,6 @@ pub(super) fn changes<'w>(engine: &mut impl Engine<'w>, world: &World) -> u64 {
     (0..world.nodes.len() as u32).map(|id| engine.node_mut(id).changes()).sum()
 }
 
-/// The payload that both ends of a fixed connection have received.
-pub(super) fn delivered<'w>(engine: &mut impl Engine<'w>, world: &World, endpoint: u32) -> u64 {
-    let Endpoint { host, peer, peer_host, .. } = world.endpoints[endpoint as usize];
-    host_mut(engine, host).totals(endpoint).delivered + host_mut(engine, peer_host).totals(peer).delivered
-}
-
 /// The payload of each traffic that has been delivered.
 pub(super) fn goodput<'w>(engine: &mut impl Engine<'w>, world: &World) -> Vec<f64> {
     let mut totals = vec![0.0; world.traffic_count];
@@ -144,29 +93,6 @@ pub(super) fn goodput<'w>(engine: &mut impl Engine<'w>, world: &World) -> Vec<f6
         }
     }
     totals
-}
-
-fn watch_flows<'w>(engine: &mut impl Engine<'w>, world: &World, now: Time) -> Vec<WatchedFlow> {
-    let mut flows = Vec::new();
-    for id in 0..world.host_count() as u32 {
-        for issuer in host_mut(engine, id).flows() {
-            let has_received = host_mut(engine, id).totals(issuer).delivered > 0;
-            let sender = if has_received { world.endpoints[issuer as usize].peer } else { issuer };
-            flows.push(WatchedFlow::new(engine, world, [issuer, sender], now));
-        }
-    }
-    flows
-}
-
-fn watch_closed_loops<'w>(
-    engine: &mut impl Engine<'w>,
-    world: &World,
-    loads: &[SampledLoad],
-    now: Time,
-) -> Vec<WatchedFlow> {
-    let closed = Vec::from_iter(loads.iter().filter(|load| !load.is_open_loop).map(|load| load.traffic));
-    let senders = (0..world.endpoints.len() as u32).filter(|end| closed.contains(&world.connection(*end).traffic));
-    senders.map(|sender| WatchedFlow::new(engine, world, [sender; 2], now)).collect()
 }
 
 impl Window {
@@ -188,7 +114,7 @@ impl Window {
             width,
             batches: Vec::new(),
             flows: watch_flows(engine, world, now),
-            closed_loops: watch_closed_loops(engine, world, loads, now),
+            requests: watch_requests(engine, world, loads, now),
             totals,
             changes: changes(engine, world),
             timeouts,

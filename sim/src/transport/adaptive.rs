@@ -20,6 +20,13 @@ pub struct Adaptive {
     pub initial: Span,
 }
 
+impl Adaptive {
+    /// The longest that any queue pair waits before its first timeout.
+    pub(crate) fn longest_first(&self) -> Span {
+        Span(self.initial.0 << (INITIAL_CHOICES - 1)).max(self.shortest)
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct AdaptiveTimer {
     /// One past the newest packet that asked for an answer.
@@ -102,7 +109,7 @@ impl AdaptiveTimer {
     }
 
     #[inline(always)]
-    fn start(&mut self, now: Time) {
+    pub fn start(&mut self, now: Time) {
         self.started = now;
         self.skipped = Span::ZERO;
     }

@@ -275,8 +275,9 @@ impl Estimate {
         let memory = SIZE.round((self.memory_mib * f64::from(1 << 20) / 1e7).ceil() * 1e7);
         let cost = format!("A run takes {} of one core, and {memory} of memory", roughly(self.cpu_s));
         match self.reason_for_packets {
-            _ if self.cpu_s_in_packets < A_WAIT => format!("{cost}."),
+            Some(_) if self.cpu_s_in_packets < A_WAIT => format!("{cost}."),
             Some(reason) => format!("{cost}. It simulates every packet, because {reason}."),
+            None if self.cpu_s_in_packets < 1.0 => format!("{cost}."),
             None if self.is_fluid => {
                 format!(
                     "{cost}, as a fluid. Packets, which a failed audit can call for, would take {}.",

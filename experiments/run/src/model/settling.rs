@@ -33,7 +33,8 @@ impl Model {
         let stalls =
             faults.incidents.iter().filter(|incident| has_loads && matches!(incident.effect, Effect::Stall(..)));
         let stalled = stalls.map(|incident| incident.until.since(incident.from).0).max().unwrap_or(0) as f64 / 1e12;
-        let share = |settling: f64| ((changes as f64 * settling + STALLS_UNTIL_STEADY * stalled) / work.seconds).min(1.0);
+        let share =
+            |settling: f64| ((changes as f64 * settling + STALLS_UNTIL_STEADY * stalled) / work.seconds).min(1.0);
         match share(if has_loads { SETTLING_OF_LOADS } else { SETTLING_OF_STREAMS }) {
             1.0 => 1.0,
             usual => usual.max(share(self.settling_of_shares(work))),
@@ -46,7 +47,9 @@ impl Model {
         let workload = &resolved.workload;
         let profile = |flow: &Flow| world.connection(resolved.sender_of(flow));
         let is_lasting = |flow: &Flow| !workload.is_sampled(flow) && !workload.is_generated(flow);
-        let flows = Vec::from_iter(workload.flows.iter().filter(|flow| is_lasting(flow) && profile(flow).has_controller()).cloned());
+        let flows = Vec::from_iter(
+            workload.flows.iter().filter(|flow| is_lasting(flow) && profile(flow).has_controller()).cloned(),
+        );
         let switch_ports = |flow: &Flow| world.path(resolved.sender_of(flow)).skip(1);
 
         // For each switch port: the bytes a second that it is offered, and the flows that offer them.
@@ -74,7 +77,8 @@ impl Model {
             let loose = met.iter().filter(|ports| ports.len() > 1 || ports.contains(&true)).count() as f64;
             if loose > FEW_FLOWS * count && profile(&own[0]).is_erratic() {
                 f64::INFINITY
-            } else if loose > FEW_FLOWS * count || (waits_for_every_share && met.iter().any(|ports| !ports.is_empty())) {
+            } else if loose > FEW_FLOWS * count || (waits_for_every_share && met.iter().any(|ports| !ports.is_empty()))
+            {
                 SETTLING_OF_SHARES + SWINGS_OF_A_SHARE * with_strangers / count.powi(2)
             } else {
                 0.0

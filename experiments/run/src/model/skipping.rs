@@ -11,8 +11,8 @@ use crate::load::overload;
 
 /// `auto` runs packets if they would cross fewer links than this in all, which takes a few seconds.
 const HOPS_WORTH_SKIPPING: f64 = 5e7;
-/// About a minute's worth.
-const MOST_HOPS_OF_A_SECOND_RUN: f64 = 1e9;
+/// About half a minute's worth.
+const MOST_HOPS_OF_A_SECOND_RUN: f64 = 3e8;
 /// Several periods of DCQCN's slowest timer.
 const SHORTEST_CALM: Span = Span::from_micros(2_000);
 /// Controllers that share a full link swing over milliseconds.

@@ -1,8 +1,8 @@
 //! Runs in which a jump may have changed an outcome that is chance.
 //!
-//! A fault finds each flow at some instant of its cycle, and that decides whether a bystander's connection times out. How
-//! HPCC or NSCC divides a link turns on such instants too. After a jump that cannot keep them, the outcome is as likely
-//! as that of packets, but is another one.
+//! A fault finds each connection at some instant of its cycle. That decides whether a bystander's times out, and which end
+//! of one that carries requests finds out first. How HPCC or NSCC divides a link turns on such instants too. After a jump
+//! that cannot keep them, the outcome is as likely as that of packets, but is another one.
 
 use rdmasim_scenario::Source;
 use rdmasim_scenario::keys::EngineKind;
@@ -18,8 +18,11 @@ impl Run {
         let seen = &self.observations;
         let last = self.faults().map(|fault| fault.from).max()?;
         let lost_phases = seen.cuts.iter().any(|cut| cut.from < last && !cut.keeps_phases);
-        let failed = seen.activity.iter().flat_map(|activity| &activity.failed);
-        (lost_phases && self.bystanders_among(failed.copied()) > 0).then_some(last)
+        let failed = &seen.activity.as_ref().filter(|_| lost_phases)?.failed;
+        let traffic = &self.resolved.workload.traffic;
+        let carries_load =
+            |endpoint: &u32| traffic[usize::from(self.world.connection(*endpoint).traffic)].load.is_some();
+        (failed.iter().any(carries_load) || self.bystanders_among(failed.iter().copied()) > 0).then_some(last)
     }
 
     /// When controllers last divided a link by chance, if there was a jump before that.

@@ -249,6 +249,7 @@ impl<'w, E: Engine<'w>> Driver<'w, E> {
         if let Some((meter, timed)) = self.activity.as_mut().zip(timed) {
             meter.end_jump(timed, &mut self.engine, now, end);
         }
+        self.engine.set_skipped(self.skipped);
         self.arrivals.skip(now, self.skipped);
         self.skipper.as_mut().expect("it made the leap").land(leap, &mut self.engine, self.world, now);
     }

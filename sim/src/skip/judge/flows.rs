@@ -52,7 +52,7 @@ impl Judge<'_> {
         let Judge { window, world, .. } = *self;
         let picos = self.window_length().0 as f64;
         let mut gains = vec![0.0; world.traffic_count];
-        for flow in window.flows.iter().chain(&window.closed_loops) {
+        for flow in window.flows.iter().chain(&window.requests) {
             let Some(growth) = flow.growth_since(engine, world) else { continue };
             let rate = flow.sent_since(engine, world) as f64 / picos;
             // On average over the jump, it has half of what it has by the end.
@@ -63,7 +63,7 @@ impl Judge<'_> {
     }
 
     /// Whether each traffic's goodput may be off by so much.
-    fn are_within_error(&self, amounts: &[f64]) -> bool {
+    pub(super) fn are_within_error(&self, amounts: &[f64]) -> bool {
         let allowed = OF_STATED_ERROR * self.rules.goodput_error;
         let goodputs = (0..amounts.len()).map(|traffic| self.window.mean(|batch| batch.goodput[traffic]));
         amounts.iter().zip(goodputs).all(|(amount, goodput)| *amount <= allowed * goodput)

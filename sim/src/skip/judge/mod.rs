@@ -1,13 +1,12 @@
 //! Whether a window can stand for the time that follows it, within the stated errors.
 //!
 //! The rules on the fabric as a whole are here. `loads` has those on arrivals and requests, `flows` those on single
-//! flows, and `shares` those on flows that compete.
+//! flows, `shares` those on flows that compete, and `losses` those on lossy links.
 
 mod flows;
 mod loads;
+mod losses;
 mod shares;
-
-use std::collections::BTreeSet;
 
 use super::Skipping;
 use super::ramp::Ramps;
@@ -88,7 +87,7 @@ impl Judge<'_> {
 
     pub fn weigh<'w>(&self, engine: &mut impl Engine<'w>, ramps: &Ramps) -> Result<Errors, Doubt> {
         self.is_long_enough(engine)?;
-        let connections = self.silences(engine)?;
+        let (connections, timeouts) = self.silences(engine)?;
         self.queues()?;
         let mut percentile: f64 = 0.0;
         for load in self.rules.loads.iter().filter(|load| load.during.start < self.date) {
@@ -98,6 +97,9 @@ impl Judge<'_> {
         self.flows(ramps)?;
         self.rare_cuts(engine)?;
         self.growing_windows(engine)?;
+        if timeouts == 0 {
+            self.unseen_timeouts(engine)?;
+        }
         self.is_common(Trend::of(self.window.series(|batch| batch.counts[DROPS])))?;
         Ok(Errors { goodput, percentile })
     }
@@ -136,21 +138,17 @@ impl Judge<'_> {
     }
 
     /// A connection has been silent for the whole window, and keeps its dates, or else is being answered.
-    fn silences<'w>(&self, engine: &mut impl Engine<'w>) -> Result<Vec<Connections>, Doubt> {
+    /// Also returns the timeouts of the latter.
+    fn silences<'w>(&self, engine: &mut impl Engine<'w>) -> Result<(Vec<Connections>, u32), Doubt> {
         let watch = self.window.watch();
-        let lately = watch.now - Span(watch.length().0 / 4);
+        let lately = watch.lately();
         let mut traffics = vec![Connections::default(); self.world.traffic_count];
         let mut has_fallen_silent = false;
         let mut timeouts = 0;
-        let mut awaiting = Vec::new();
-        let mut owing = BTreeSet::new();
         for id in 0..self.world.host_count() as u32 {
             host_mut(engine, id).each_connection(watch.now, |connection| {
                 let is_silent = connection.silence.is_some_and(|silence| silence.since <= watch.since);
                 has_fallen_silent |= !is_silent && connection.silence.is_some_and(|silence| silence.since < lately);
-                let acks = connection.delayed_acks;
-                awaiting.extend(acks.awaited_since.filter(|since| *since < lately).map(|_| connection.endpoint));
-                owing.extend(acks.is_owed.then_some(connection.endpoint));
                 let traffic = &mut traffics[usize::from(connection.traffic)];
                 traffic.any_silent |= is_silent;
                 traffic.any_pacing |= connection.is_pacing && !is_silent;
@@ -160,11 +158,8 @@ impl Judge<'_> {
             });
         }
         require(!has_fallen_silent, Doubt::Drifting)?;
-        // A lone segment that was lost counts as a silence only after its first timeout.
-        let has_arrived = |endpoint: &u32| owing.contains(&self.world.endpoints[*endpoint as usize].peer);
-        require(awaiting.iter().all(has_arrived), Doubt::Drifting)?;
         require(timeouts == 0 || timeouts >= FEWEST_TIMEOUTS, Doubt::Drifting)?;
-        Ok(traffics)
+        Ok((traffics, timeouts))
     }
 
     /// A queue fills for as long as it has room, so its drift is taken over the whole jump.

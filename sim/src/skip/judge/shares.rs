@@ -10,7 +10,7 @@ use super::{Doubt, Judge, OF_STATED_ERROR, require};
 use crate::engine::Engine;
 use crate::probes::every_port;
 use crate::skip::ramp::lone_rate;
-use crate::skip::window::WatchedFlow;
+use crate::skip::watched::WatchedFlow;
 use crate::units::Span;
 
 /// A port counts among a connection's bottlenecks if it marks this share of what the worst on its path does.
@@ -123,7 +123,9 @@ impl Judge<'_> {
             let rate = window.mean(|batch| batch.flows[nth]);
             contestants.extend(self.contestant(engine, flow, rate, &full));
         }
-        for sender in &window.closed_loops {
+        let closed = Vec::from_iter(self.rules.loads.iter().filter(|load| !load.is_open_loop).map(|load| load.traffic));
+        for sender in window.requests.iter().filter(|sender| closed.contains(&world.connection(sender.sender).traffic))
+        {
             let rate = sender.sent_since(engine, world) as f64 / self.window_length().0 as f64;
             let contestant = self.contestant(engine, sender, rate, &full);
             contestants.extend(contestant.map(|one| Contestant { is_flow: false, ..one }));

@@ -239,6 +239,7 @@ impl Requester {
         if rules.recovery == Recovery::GoBack0 {
             // Part of a message counts for nothing here, but it does show that the peer is alive.
             self.deadline = now + rules.ack_timeout;
+            self.adaptive.start(now);
         }
         self.settle(now, rules);
     }
