@@ -86,3 +86,10 @@ fn selective_recovery_resends_only_what_random_loss_took() {
     assert_near(selective.retransmitted_packets as f64, selective.drops as f64, 0.05);
     assert!(go_back.flows.completed == 1 && go_back.retransmitted_packets > 5 * go_back.drops, "{go_back:?}");
 }
+
+#[test]
+fn under_go_back_0_the_acks_of_a_long_message_hold_off_the_adaptive_timer() {
+    let case = Case::direct().set("nic.model=connectx-5 nic.recovery=go-back-0 links.host.rate=10Gbps");
+    let summary = case.pairs("a", "h0", "h1", "size = '200MB'").summary();
+    assert_eq!((summary.flows.completed, summary.timeouts, summary.retransmitted_packets), (1, 0, 0));
+}

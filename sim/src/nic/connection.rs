@@ -67,6 +67,8 @@ pub(super) trait Transport<'w> {
     }
     /// Lets a silence go on through a jump. Returns when [`Timer::First`] must now fire.
     fn skip_silence(&mut self, jump: &Jump, profile: &ConnectionProfile) -> Time;
+    /// Ages what it knows of how long its peer has sent nothing.
+    fn skip_as_receiver(&mut self, _jump: &Jump) {}
     /// The payload that [`Transport::shorten`] can take.
     fn unsent_bytes(&self, profile: &ConnectionProfile) -> u64;
     /// Takes up to so many bytes, in whole packets, out of the Writes and Sends that it has yet to send. Returns how many.

@@ -238,6 +238,7 @@ impl<'w> Host<'w> {
             *since += jump.length;
         }
         for pair_id in self.fixed_pairs() {
+            dispatch!(&mut self.pairs[pair_id].connection, |own| own.skip_as_receiver(jump));
             if self.silence_throughout(pair_id, jump.since).is_some() {
                 let pair = &mut self.pairs[pair_id];
                 let due = dispatch!(&mut pair.connection, |own| own.skip_silence(jump, pair.profile));

@@ -106,6 +106,10 @@ impl<'w> Transport<'w> for TcpConnection<'w> {
         self.retransmission_at
     }
 
+    fn skip_as_receiver(&mut self, jump: &Jump) {
+        self.stream.skip_as_receiver(jump);
+    }
+
     fn unsent_bytes(&self, _: &ConnectionProfile) -> u64 {
         self.stream.unsent_bytes()
     }

@@ -51,6 +51,20 @@ fn paced_flows_lose_the_same_connections_with_no_second_run() {
     assert!(counts.iter().any(|count| *count != counts[0]), "the instant should matter: {counts:?}");
 }
 
+/// Flows of one rate meet at the same instants, and the order in which a switch takes them decides who is freed first.
+#[test]
+fn ties_fall_as_they_do_in_packets() {
+    for at in [200_000, 203_700, 210_000, 220_001] {
+        let case = Case::on("kind = 'leaf-spine', leaves = 3, spines = 2, hosts_per_leaf = 4")
+            .set("transport=infiniband switch.model= nic.model= congestion.algorithm= links.host.rate=QDR duration=950ms")
+            .pairs("a", "h0..h3", "h4..h7", "max_rate = '4Gbps'")
+            .pairs("b", "h8..h11", "h0..h3", "max_rate = '4Gbps'")
+            .with("fault", &format!("kind = 'pause-storm', host = 'h4', at = '{at}us', until = '900ms'"));
+        let [found, _] = agree(&case, 0.7);
+        assert!(found.blast_radius.failed_connections > 0);
+    }
+}
+
 #[test]
 fn a_run_starts_again_if_a_jump_may_have_changed_which_connections_fail() {
     let case = jammed("message = '1MB'", 300_000);

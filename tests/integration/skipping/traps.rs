@@ -96,6 +96,44 @@ fn a_lone_segment_that_was_lost_times_out_on_its_date() {
     assert!(truth.timeouts > 0 && found.timeouts == truth.timeouts);
 }
 
+/// A receiver answers at once after a silence, and otherwise only after 40 ms. Either may be what ends an outage.
+#[test]
+fn tcp_comes_back_after_an_outage_on_its_date() {
+    for at in [100_000, 100_004, 100_009] {
+        let case = slow_star(4)
+            .set("transport=tcp congestion.algorithm= duration=700ms")
+            .pairs("a", "h0", "h1", "max_rate = '2Gbps'")
+            .pairs("b", "h2", "h3", "max_rate = '3Gbps'")
+            .loss("h0", "s0", &format!("probability = 1, at = '{at}us', until = '110ms'"))
+            .loss("h3", "s0", &format!("probability = 1, at = '{at}us', until = '110ms'"));
+        let [found, truth] = agree(&case, 0.5);
+        assert!(truth.timeouts > 0 && found.timeouts == truth.timeouts, "at {at} us");
+        assert!(super::Difference::of(&found, &truth).longest_hit < 0.03, "at {at} us");
+    }
+}
+
+/// One loss in sixteen is of a block's last packet, and costs a whole timeout.
+#[test]
+fn timeouts_that_are_rarer_than_losses() {
+    let keys =
+        "pattern = 'storage', protocol = 'nvme-of', clients = 'h1', targets = 'h0', block_size = '64KiB', depth = 1";
+    for seed in 1..=3 {
+        let case = slow_star(2)
+            .set(&format!("duration=20s nic.ack_timeout=268ms seed={seed}"))
+            .with("traffic", keys)
+            .loss("h0", "s0", "probability = 5e-5");
+        let [_, truth] = agree(&case, 0.0);
+        assert!(truth.timeouts >= 5 && truth.drops > 5 * truth.timeouts, "{} of {}", truth.timeouts, truth.drops);
+    }
+}
+
+#[test]
+fn go_back_0_shows_no_goodput_until_a_message_ends() {
+    let case = slow_star(2).set("nic.recovery=go-back-0").pairs("a", "h0", "h1", "message = '100MB'");
+    let [_, truth] = agree(&case, 0.0);
+    assert!(truth.goodput_gbps > 9.0);
+}
+
 /// With this seed, one flow of `a` is cut once just after the first window opens, and takes 25 ms to come back. The swings
 /// of two others, which share a link, hide its rise in their traffic's goodput.
 #[test]

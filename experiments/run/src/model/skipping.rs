@@ -3,6 +3,7 @@
 use rdmasim_scenario::keys::EngineKind;
 use rdmasim_sim::congestion::Algorithm;
 use rdmasim_sim::skip::{SampledLoad, Skipping};
+use rdmasim_sim::transport::Recovery;
 use rdmasim_sim::units::Span;
 
 use super::Model;
@@ -81,6 +82,8 @@ impl Model {
             Some("nothing is known of how your controller changes over time")
         } else if profiles.iter().any(|profile| profile.is_datagram()) {
             Some("a multicast group counts every datagram")
+        } else if profiles.iter().any(|profile| profile.reliability.recovery == Recovery::GoBack0) {
+            Some("under go-back-0 nothing counts until its whole message has arrived")
         } else if is_auto && has_load && asks_for_extremes {
             Some("a requirement turns on rare events")
         } else if is_auto && figures.any(|figure| figure == "fairness") {

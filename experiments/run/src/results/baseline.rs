@@ -72,6 +72,7 @@ impl Run {
             failed: Vec::new(),
             ending: Ending::Whole,
             end,
+            drifts_apart: false,
         })
     }
 
@@ -147,6 +148,8 @@ impl Run {
         };
         let hosts_of = |endpoint: u32| &world.endpoints[endpoint as usize];
         let failed = failed.into_iter().map(hosts_of).map(|end| [end.host, end.peer_host]).collect();
-        Baseline { steps, failed, ending, end: stopped_at.get().copied().unwrap_or(seen.end) }
+        let mut loads = self.resolved.workload.traffic.iter().filter_map(|plan| plan.load.as_ref());
+        let drifts_apart = loads.any(|load| load.places.is_some());
+        Baseline { steps, failed, ending, end: stopped_at.get().copied().unwrap_or(seen.end), drifts_apart }
     }
 }

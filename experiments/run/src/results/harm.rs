@@ -15,6 +15,9 @@ const HALF: f64 = 0.515;
 /// A host that moves nothing for this long is stopped, however little it would have moved.
 const SILENCE: Span = Span::from_micros(1000);
 
+/// A loss must be this many times the deviation by which two runs differ anyway, since a run has thousands of stretches.
+const DEVIATIONS: f64 = 4.5;
+
 /// How the run without faults ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
@@ -32,6 +35,8 @@ pub(super) struct Baseline {
     pub failed: Vec<[u32; 2]>,
     pub ending: Ending,
     pub end: Time,
+    /// Whether it has a closed loop, whose requests any fault puts out of step with those of the run.
+    pub drifts_apart: bool,
 }
 
 pub(super) struct Harm {
@@ -51,7 +56,9 @@ impl Harm {
     pub fn of(world: &World, activity: &Activity, end: Time, baseline: &Baseline, packet: u32) -> Harm {
         let start = activity.steps.first().map_or(Time::ZERO, |step| step.from);
         let when_hit = |host: usize, view: View| {
-            let without = Reference::new(steps_of(&baseline.steps, view, host, Time::NEVER), baseline.ending);
+            let steps = steps_of(&baseline.steps, view, host, Time::NEVER);
+            let scatter = if baseline.drifts_apart { scatter(&steps) } else { 0.0 };
+            let without = Reference { scatter, ..Reference::new(steps, baseline.ending) };
             stretches_hit(start, &steps_of(&activity.steps, view, host, end), &without, packet.into())
         };
         let each_host = |view: View| Vec::from_iter((0..world.host_count()).map(|host| when_hit(host, view)));
@@ -97,6 +104,13 @@ fn total_length(steps: &[Step]) -> Span {
     Span(steps.iter().map(|step| step.length.0).sum())
 }
 
+/// The variance of the difference between two short steps, for each byte that one moves.
+fn scatter(steps: &[Step]) -> f64 {
+    let short = steps.windows(2).filter(|two| two.iter().all(|step| step.length == SHORTEST_STRETCH));
+    let squares: f64 = short.clone().map(|two| (two[1].moved - two[0].moved).powi(2)).sum();
+    squares / short.map(|two| two[0].moved).sum::<f64>().max(1.0)
+}
+
 /// One host in the baseline.
 struct Reference {
     steps: Vec<Step>,
@@ -107,6 +121,8 @@ struct Reference {
     last_rate: f64,
     /// The longest that it moved nothing, within that time.
     longest_gap: Span,
+    /// See [`scatter`]. It is zero if the two runs stay in step.
+    scatter: f64,
 }
 
 impl Reference {
@@ -122,7 +138,7 @@ impl Reference {
         let has_ended = total_length(&steps[idle_from..]) > SILENCE.max(longest_gap * 2);
         let is_at_work = steps.last().is_some_and(|step| step.has_work);
         let ending = if ending == Ending::Stopped && has_ended && !is_at_work { Ending::Whole } else { ending };
-        Reference { steps, ending, idle_from, last_rate, longest_gap }
+        Reference { steps, ending, idle_from, last_rate, longest_gap, scatter: 0.0 }
     }
 
     /// What it moves in the nth step, which has this length.
@@ -159,7 +175,7 @@ fn time_in(stretches: &[Range<Time>]) -> Span {
 
 /// The steps begin at `start`.
 fn stretches_hit(start: Time, steps: &[Step], without: &Reference, packet: f64) -> Vec<Range<Time>> {
-    let mut judge = Judge { now: start, ..Judge::default() };
+    let mut judge = Judge { now: start, scatter: without.scatter, ..Judge::default() };
     // The bytes that the host has yet to move, of those that the baseline has moved.
     let mut backlog = 0.0;
     for (nth, (step, is_silent)) in steps.iter().zip(long_silences(steps, without)).enumerate() {
@@ -183,6 +199,7 @@ fn stretches_hit(start: Time, steps: &[Step], without: &Reference, packet: f64) 
 /// Joins a host's steps into stretches that are long enough to judge.
 #[derive(Default)]
 struct Judge {
+    scatter: f64,
     length: Span,
     moved: f64,
     expected: f64,
@@ -199,7 +216,10 @@ impl Judge {
         self.length += step.length;
         self.moved += step.moved;
         self.expected += expected;
-        let can_tell = self.expected >= FEWEST_PACKETS * packet || (is_silent && self.moved == 0.0);
+        let is_beyond_chance = self.expected - self.moved >= DEVIATIONS * (self.scatter * self.expected).sqrt();
+        let is_clear =
+            self.expected >= FEWEST_PACKETS * packet && (is_beyond_chance || self.was_hit || !self.has_lost_half());
+        let can_tell = is_clear || (is_silent && self.moved == 0.0);
         if self.length >= SHORTEST_STRETCH && self.expected > 0.0 && can_tell {
             self.close(self.has_lost_half());
         }
@@ -218,7 +238,7 @@ impl Judge {
             let joined = hit.pop_if(|last| last.end == start).map_or(start, |last| last.start);
             hit.push(joined..self.now);
         }
-        *self = Judge { was_hit: is_hit, now: self.now, hit, ..Judge::default() };
+        *self = Judge { was_hit: is_hit, now: self.now, scatter: self.scatter, hit, ..Judge::default() };
     }
 }
 
@@ -244,6 +264,17 @@ mod tests {
     fn a_host_is_hit_while_it_moves_half_or_less() {
         let with = [Some(100), Some(50), Some(0), Some(52), Some(100)];
         assert_eq!(hit_us(&with, &[Some(100); 5], Ending::Whole), 200.0);
+    }
+
+    #[test]
+    fn a_dip_within_the_scatter_of_a_closed_loop_is_no_hit() {
+        let hit = |with: &[Option<u32>]| {
+            let without = steps(&[Some(130), Some(90)].repeat(10));
+            let without = Reference { scatter: scatter(&without), ..Reference::new(without, Ending::Whole) };
+            time_in(&stretches_hit(Time::ZERO, &steps(with), &without, 1000.0)).micros()
+        };
+        assert_eq!(hit(&[Some(60), Some(130)].repeat(10)), 0.0);
+        assert_eq!(hit(&[Some(20); 20]), 2000.0);
     }
 
     #[test]

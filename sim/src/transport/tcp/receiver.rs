@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::{Tcp, WindowControl};
 use crate::packet::{Kind, Packet, flag, unwrap_sequence};
+use crate::skip::Jump;
 use crate::transport::Replies;
 use crate::transport::ranges::Ranges;
 use crate::units::Time;
@@ -57,6 +58,13 @@ impl Receiver {
             self.acknowledge(None, tcp, out);
         } else {
             self.ack_at = Some(now + tcp.delayed_ack);
+        }
+    }
+
+    /// A silence that has lasted throughout the window goes on through a jump.
+    pub fn skip(&mut self, jump: &Jump) {
+        if let Some(heard_at) = self.heard_at.filter(|heard_at| *heard_at <= jump.since) {
+            self.heard_at = heard_at.0.checked_sub(jump.length.0).map(Time);
         }
     }
 

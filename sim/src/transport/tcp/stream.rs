@@ -7,6 +7,7 @@ use super::receiver::Receiver;
 use super::sender::{Piece, Sender};
 use crate::nic::{CongestionWindow, Silence};
 use crate::packet::{Kind, Packet, flag};
+use crate::skip::Jump;
 use crate::transport::{Message, Operation, Replies, Timeout};
 use crate::units::{Span, Time};
 
@@ -155,6 +156,10 @@ impl<'w> Stream<'w> {
 
     pub fn skip_silence(&mut self, length: Span) {
         if self.only_reads() { self.skipped_silence += length } else { self.sender.skip_silence(length) }
+    }
+
+    pub fn skip_as_receiver(&mut self, jump: &Jump) {
+        self.receiver.skip(jump);
     }
 
     pub fn unsent_bytes(&self) -> u64 {
