@@ -71,7 +71,7 @@ impl Pacer {
         self.cap.map(|cap| cap.of(payload)).filter(|gap| self.burst_bytes > 0 && self.capped_until + *gap > now)
     }
 
-    /// Moves its beat by up to half a `gap`, to where it would be after a jump. Returns the packets of that jump.
+    /// Moves its beat by up to half a `gap`, to where it would be after a jump. Returns the gaps of that jump.
     pub fn keep_beat(&mut self, gap: Span, jump: Span) -> u64 {
         let packets = (jump.0 + gap.0 / 2) / gap.0;
         self.capped_until = self.capped_until + gap * packets - jump;

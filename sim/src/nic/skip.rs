@@ -73,6 +73,10 @@ impl<'w> Host<'w> {
         self.silence(pair_id).filter(|silence| silence.since <= since)
     }
 
+    pub fn silent_since(&self, endpoint: u32) -> Option<Time> {
+        Some(self.silence(self.pair_if_open(endpoint)?)?.since)
+    }
+
     /// The most queue pairs that it has had at once.
     pub fn most_pairs(&self) -> usize {
         self.pairs.ids().len()
@@ -271,7 +275,9 @@ impl<'w> Host<'w> {
     fn keep_beat(&mut self, pair_id: PairId, jump: &Jump) {
         let Some(gap) = self.beat(pair_id, Watch { since: jump.since, now: jump.now }) else { return };
         let pair = &mut self.pairs[pair_id];
-        let packets = pair.pacer.keep_beat(gap, jump.length);
+        // A receiver of TCP counts segments in twos, so that beat moves by whole pairs.
+        let step = if pair.profile.tcp().is_some() { gap * 2 } else { gap };
+        let packets = pair.pacer.keep_beat(step, jump.length);
         dispatch!(&mut pair.connection, |own| own.count_skipped(packets, pair.profile));
     }
 

@@ -60,7 +60,7 @@ fn ties_fall_as_they_do_in_packets() {
             .pairs("a", "h0..h3", "h4..h7", "max_rate = '4Gbps'")
             .pairs("b", "h8..h11", "h0..h3", "max_rate = '4Gbps'")
             .with("fault", &format!("kind = 'pause-storm', host = 'h4', at = '{at}us', until = '900ms'"));
-        let [found, _] = agree(&case, 0.7);
+        let [found, _] = agree(&case, 0.2);
         assert!(found.blast_radius.failed_connections > 0);
     }
 }

@@ -106,7 +106,7 @@ fn tcp_comes_back_after_an_outage_on_its_date() {
             .pairs("b", "h2", "h3", "max_rate = '3Gbps'")
             .loss("h0", "s0", &format!("probability = 1, at = '{at}us', until = '110ms'"))
             .loss("h3", "s0", &format!("probability = 1, at = '{at}us', until = '110ms'"));
-        let [found, truth] = agree(&case, 0.5);
+        let [found, truth] = agree(&case, 0.3);
         assert!(truth.timeouts > 0 && found.timeouts == truth.timeouts, "at {at} us");
         assert!(super::Difference::of(&found, &truth).longest_hit < 0.03, "at {at} us");
     }

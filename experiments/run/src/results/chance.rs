@@ -1,28 +1,42 @@
 //! Runs in which a jump may have changed an outcome that is chance.
 //!
-//! A fault finds each connection at some instant of its cycle. That decides whether a bystander's times out, and which end
-//! of one that carries requests finds out first. How HPCC or NSCC divides a link turns on such instants too. After a jump
-//! that cannot keep them, the outcome is as likely as that of packets, but is another one.
+//! A fault finds each connection at some instant of its cycle. That decides whether a bystander's times out, which end of
+//! one that carries requests finds out first, and whether TCP must wait for its timer. Which lost frames cost a timeout, and
+//! how HPCC or NSCC divides a link, turn on such instants too. After a jump that cannot keep them, the outcome is as likely
+//! as that of packets, but is another one.
 
 use rdmasim_scenario::Source;
 use rdmasim_scenario::keys::EngineKind;
 use rdmasim_sim::Outcome;
+use rdmasim_sim::link::LossPattern;
 use rdmasim_sim::units::Time;
 
 use super::Run;
 use crate::model::Model;
 
 impl Run {
-    /// When the last fault began, if a jump before that may have changed which connections failed.
+    /// Up to when faults or losses decided which connections time out or fail, if a jump before then may have changed that.
     pub(super) fn chance_of_failures(&self) -> Option<Time> {
         let seen = &self.observations;
-        let last = self.faults().map(|fault| fault.from).max()?;
-        let lost_phases = seen.cuts.iter().any(|cut| cut.from < last && !cut.keeps_phases);
-        let failed = &seen.activity.as_ref().filter(|_| lost_phases)?.failed;
+        let has_lost_phases = |date: &Time| seen.cuts.iter().any(|cut| cut.from < *date && !cut.keeps_phases);
+        let last_fault = self.faults().map(|fault| fault.from).max().filter(has_lost_phases);
+        let losses = self.world.nodes.iter().flat_map(|node| &node.ports).flat_map(|port| &port.losses);
+        let losses = losses.filter(|loss| loss.pattern != LossPattern::Down && loss.from < seen.end);
+        let last_loss = losses.map(|loss| loss.until.min(seen.end)).max().filter(has_lost_phases);
+        let has_timeouts = || seen.endpoints.iter().any(|totals| totals.timeouts > 0);
+        last_fault.filter(|_| self.has_uncertain_victims()).max(last_loss.filter(|_| has_timeouts()))
+    }
+
+    /// A listed flow over RDMA that crosses a fault fails or not by how long that lasts. For any other it is chance.
+    fn has_uncertain_victims(&self) -> bool {
+        let seen = &self.observations;
+        let failed = seen.activity.iter().flat_map(|activity| &activity.failed).copied();
         let traffic = &self.resolved.workload.traffic;
-        let carries_load =
-            |endpoint: &u32| traffic[usize::from(self.world.connection(*endpoint).traffic)].load.is_some();
-        (failed.iter().any(carries_load) || self.bystanders_among(failed.iter().copied()) > 0).then_some(last)
+        let carries_load = |endpoint: u32| traffic[usize::from(self.world.connection(endpoint).traffic)].load.is_some();
+        let mut resenders = (0..).zip(&seen.endpoints).filter(|(_, totals)| totals.retransmitted > 0);
+        failed.clone().any(carries_load)
+            || resenders.any(|(endpoint, _)| self.world.connection(endpoint).tcp().is_some())
+            || self.bystanders_among(failed) > 0
     }
 
     /// When controllers last divided a link by chance, if there was a jump before that.

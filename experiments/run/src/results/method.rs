@@ -154,7 +154,7 @@ impl Method {
             );
         }
         if run.chance_of_failures().is_some() {
-            sentence += ". Which connections fail, and when, is partly chance, and can move goodput by more, as other seeds will show";
+            sentence += ". Which connections time out or fail is partly chance, and can move goodput by more, as other seeds will show";
         }
         if run.chance_of_shares().is_some() {
             sentence += ". How its controller divides a link is partly chance, and can move goodput by more";

@@ -4,8 +4,11 @@ use statrs::statistics::Statistics;
 
 use super::{Doubt, Judge, OF_STATED_ERROR, require};
 use crate::engine::Engine;
+use crate::run::host_mut;
 use crate::skip::ramp::{Ramps, lone_rate};
 use crate::skip::trend::Trend;
+use crate::skip::watched::WatchedFlow;
+use crate::skip::window::goodput;
 
 /// A flow that has heard of fewer marks than this, but of some, has not shown how it swings.
 const FEWEST_CNPS: u64 = 8;
@@ -60,6 +63,38 @@ impl Judge<'_> {
                 rate * growth * self.length.0 as f64 / picos / 2.0;
         }
         require(self.are_within_error(&gains), Doubt::Drifting)
+    }
+
+    /// A flow that has only just begun to wait counts as being answered, so it must have been moving to the last.
+    pub(super) fn sudden_stops<'w>(&self, engine: &mut impl Engine<'w>) -> Result<(), Doubt> {
+        let Judge { window, world, .. } = *self;
+        let last_batch = window.batches.last().expect("a window has batches");
+        let has_stopped = |(flow, rate): (&WatchedFlow, &f64)| {
+            let since = host_mut(engine, world.endpoints[flow.issuer as usize].host).silent_since(flow.issuer);
+            *rate == 0.0 && since.is_some_and(|since| since > window.since)
+        };
+        require(!window.flows.iter().zip(&last_batch.flows).any(has_stopped), Doubt::Drifting)
+    }
+
+    /// A sender whose ACKs are held up goes on sending, and after each timeout sends the same again. A jump does not move it
+    /// along its message, so up to a timeout's worth may be counted twice or not at all.
+    pub(super) fn unanswered_senders<'w>(&self, engine: &mut impl Engine<'w>) -> Result<(), Doubt> {
+        let Judge { window, world, .. } = *self;
+        let mut at_stake = vec![0.0; world.traffic_count];
+        for flow in &window.flows {
+            let end = world.endpoints[flow.sender as usize];
+            let Some(since) = host_mut(engine, end.host).silent_since(flow.sender) else { continue };
+            let last_delivery = host_mut(engine, end.peer_host).totals(end.peer).last_delivery;
+            let gets_through = last_delivery.since(since) * 4 > self.rules.shortest_calm;
+            if gets_through && (flow.moved_since(engine, world) > 0 || flow.has_resent_since(engine, world)) {
+                let profile = world.connection(flow.sender);
+                let bytes = lone_rate(world, flow.sender) * profile.reliability.ack_timeout.0 as f64;
+                at_stake[usize::from(profile.traffic)] += bytes;
+            }
+        }
+        let allowed = OF_STATED_ERROR * self.rules.goodput_error;
+        let mut of_traffics = at_stake.into_iter().zip(goodput(engine, world));
+        require(of_traffics.all(|(at_stake, delivered)| at_stake <= allowed * delivered), Doubt::Drifting)
     }
 
     /// Whether each traffic's goodput may be off by so much.

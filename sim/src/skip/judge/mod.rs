@@ -88,6 +88,7 @@ impl Judge<'_> {
     pub fn weigh<'w>(&self, engine: &mut impl Engine<'w>, ramps: &Ramps) -> Result<Errors, Doubt> {
         self.is_long_enough(engine)?;
         let (connections, timeouts) = self.silences(engine)?;
+        self.sudden_stops(engine)?;
         self.queues()?;
         let mut percentile: f64 = 0.0;
         for load in self.rules.loads.iter().filter(|load| load.during.start < self.date) {
@@ -97,6 +98,7 @@ impl Judge<'_> {
         self.flows(ramps)?;
         self.rare_cuts(engine)?;
         self.growing_windows(engine)?;
+        self.unanswered_senders(engine)?;
         if timeouts == 0 {
             self.unseen_timeouts(engine)?;
         }
