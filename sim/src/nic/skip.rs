@@ -203,11 +203,15 @@ impl<'w> Host<'w> {
             program.each_flow(&mut |own, unposted| flows.push((self.first_endpoint + own, unposted.saturating_sub(1))));
         }
         for (endpoint, bytes) in &mut flows {
-            if let Some(pair) = self.pair_if_open(*endpoint).map(|pair_id| &self.pairs[pair_id]) {
-                *bytes = bytes.saturating_add(dispatch!(&pair.connection, |own| own.unsent_bytes(pair.profile)));
-            }
+            *bytes = bytes.saturating_add(self.unsent_bytes(*endpoint));
         }
         flows
+    }
+
+    /// See [`Transport::unsent_bytes`].
+    pub fn unsent_bytes(&self, endpoint: u32) -> u64 {
+        let pair = self.pair_if_open(endpoint).map(|pair_id| &self.pairs[pair_id]);
+        pair.map_or(0, |pair| dispatch!(&pair.connection, |own| own.unsent_bytes(pair.profile)))
     }
 
     /// Takes so many bytes from each of those flows, as if it had sent them. Returns what could not be taken.

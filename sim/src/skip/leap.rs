@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::ramp::Ramps;
-use super::skipper::Stage;
+use super::skipper::{MARGIN_IS_ONE_IN, Stage};
 use super::totals::Gains;
 use super::watched::{WatchedFlow, delivered};
 use super::window::{DROPS, LINK_LOSSES, Window};
 use super::{Cut, Jump, Watch};
 use crate::engine::Engine;
 use crate::probes::every_port;
+use crate::random::scramble;
 use crate::run::{host_mut, hosts};
 use crate::setup::World;
 use crate::units::Span;
@@ -66,7 +67,9 @@ pub(super) fn room<'w>(engine: &mut impl Engine<'w>, world: &World, window: &Win
     }
     if counts_down_to_losses(window) {
         let windows = every_port(world).map(|(id, port)| engine.node(id).link(port).windows_to_next_loss());
-        room = room.min(windows.fold(f64::INFINITY, f64::min) * window.watch().length().0 as f64);
+        // A jump mostly lands between two messages. So it stops short at random, or it would always be a first packet that is lost.
+        let short_by = scramble(window.since.0) as f64 / u64::MAX as f64 / MARGIN_IS_ONE_IN as f64;
+        room = room.min((windows.fold(f64::INFINITY, f64::min) - short_by) * window.watch().length().0 as f64);
     }
     Span(room as u64)
 }

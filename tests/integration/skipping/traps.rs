@@ -127,6 +127,26 @@ fn timeouts_that_are_rarer_than_losses() {
     }
 }
 
+/// `fast` makes no second run, so these are the jumps' own losses.
+#[test]
+fn a_loss_after_a_jump_falls_on_any_packet_of_a_message() {
+    for operation in ["write", "read"] {
+        let summary = slow_star(2)
+            .set("engine=fast duration=60s nic.ack_timeout=10ms links.host.delay=10us")
+            .pairs("a", "h0", "h1", &format!("operation = '{operation}', message = '16KiB', depth = 1"))
+            .loss("s0", "h1", "probability = 5e-5")
+            .summary();
+        // Only the loss of the last of its four packets costs a timeout.
+        let share = summary.timeouts as f64 / summary.drops as f64;
+        assert!(
+            summary.method.packet_share < 0.5 && summary.drops > 150,
+            "{operation}: {:?}",
+            summary.method.packet_share
+        );
+        assert!((0.17..0.33).contains(&share), "{operation}: {} of {}", summary.timeouts, summary.drops);
+    }
+}
+
 #[test]
 fn go_back_0_shows_no_goodput_until_a_message_ends() {
     let case = slow_star(2).set("nic.recovery=go-back-0").pairs("a", "h0", "h1", "message = '100MB'");

@@ -5,8 +5,8 @@
 
 use super::{Doubt, Judge, require};
 use crate::engine::Engine;
+use crate::run::host_mut;
 use crate::setup::ConnectionProfile;
-use crate::skip::watched::WatchedFlow;
 use crate::skip::window::LINK_LOSSES;
 use crate::units::Span;
 
@@ -14,6 +14,8 @@ use crate::units::Span;
 const MOST_UNSEEN: f64 = 3.0;
 /// A repair fails if its NAK or its first packet is lost.
 const PACKETS_OF_A_REPAIR: f64 = 2.0;
+/// TCP needs so many segments behind a lost one to hear of it.
+const PACKETS_OF_A_TAIL: f64 = 3.0;
 
 fn longest_first_timeout(profile: &ConnectionProfile) -> Span {
     let rules = &profile.reliability;
@@ -34,20 +36,20 @@ impl Judge<'_> {
         }
         // They may all fall on any one connection that has suffered, which then stands still.
         let mut at_stake = vec![0.0; world.traffic_count];
-        let mut weigh = |flow: &WatchedFlow, has_more_behind: bool| {
+        for flow in window.flows.iter().chain(&window.requests) {
             if !flow.has_resent_since(engine, world) {
-                return;
+                continue;
             }
             let profile = world.connection(flow.sender);
+            let packet = f64::from(profile.reliability.mtu);
             let bytes = flow.moved_since(engine, world) as f64;
-            let loss_share = losses * f64::from(profile.reliability.mtu) / bytes;
-            let of_a_loss = if has_more_behind { PACKETS_OF_A_REPAIR * loss_share } else { 1.0 };
-            let timeouts = (losses * of_a_loss).min(MOST_UNSEEN);
+            let unsent = host_mut(engine, world.endpoints[flow.sender as usize].host).unsent_bytes(flow.sender) as f64;
+            let in_a_repair = PACKETS_OF_A_REPAIR * losses * packet / bytes;
+            let in_a_tail = PACKETS_OF_A_TAIL * packet / unsent;
+            let timeouts = (losses * (in_a_repair + in_a_tail).min(1.0)).min(MOST_UNSEEN);
             let stake = &mut at_stake[usize::from(profile.traffic)];
             *stake = f64::max(*stake, bytes / picos * timeouts * longest_first_timeout(profile).0 as f64 / picos);
-        };
-        window.flows.iter().for_each(|flow| weigh(flow, true));
-        window.requests.iter().for_each(|sender| weigh(sender, false));
+        }
         require(self.are_within_error(&at_stake), Doubt::Noisy)
     }
 }

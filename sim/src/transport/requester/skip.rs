@@ -6,13 +6,15 @@ use crate::transport::Reliability;
 use crate::units::{Span, Time};
 
 impl Requester {
-    /// A slow sender has packets outstanding that asked for no answer. That is no silence, unless it `is_held`.
+    /// A slow sender has packets outstanding that asked for no answer. That is no silence, unless it `is_held`
+    /// or has no more to send, as after the request of a Read.
     pub fn silence(&self, is_held: bool, rules: &Reliability) -> Option<Silence> {
         let has_asked =
             self.sent - self.settled > self.since_ack_request.into() || !self.has_progressed_since_timeout();
         let adaptive = rules.adaptive.and_then(|rules| self.adaptive.deadline(self.settled, self.progress_at, &rules));
         let deadline = adaptive.unwrap_or(Time::NEVER).min(self.deadline);
-        (self.has_outstanding() && (has_asked || is_held)).then_some(Silence { since: self.progress_at, deadline })
+        (self.has_outstanding() && (has_asked || is_held || !self.has_packet()))
+            .then_some(Silence { since: self.progress_at, deadline })
     }
 
     pub fn skip_silence(&mut self, length: Span) {
