@@ -14,6 +14,7 @@ use draw::{Difference, Scale};
 pub const NAME: &str = "skipping";
 const SEEDS: u32 = 60;
 const MIXED: Scale = Scale { gbps: 25, most_leaves: 4, millis: 2000 };
+const OUTAGES: Scale = Scale { gbps: 10, millis: 4000, ..MIXED };
 /// Shares take seconds to average out.
 const CONTESTS: Scale = Scale { millis: 6000, ..MIXED };
 
@@ -33,11 +34,12 @@ traffic = [{ pattern = 'poisson', size = '40KB', load = 0.3 }]";
 /// What a loaded second costs in packets is taken from a run of this length.
 const SAMPLE_SECONDS: f64 = 0.02;
 
-/// Prints three tables, and fails if a run is outside the stated errors by more than chance.
+/// Prints a table of costs and three of errors, and fails if a run is outside the stated errors by more than chance.
 pub fn table(_rounds: u16) -> Result<()> {
     costs()?;
     let mixed = errors("scenarios of mixed traffic and faults", |seed| draw::scenario(seed, MIXED));
-    errors("contests for full links", |seed| draw::contest(seed, CONTESTS)).and(mixed)
+    let contests = errors("contests for full links", |seed| draw::contest(seed, CONTESTS));
+    errors("outages", |seed| draw::outage(seed, OUTAGES)).and(contests).and(mixed)
 }
 
 fn errors(family: &str, draw: fn(u64) -> String) -> Result<()> {

@@ -69,7 +69,7 @@ pub(super) struct Ramps<'w> {
 }
 
 /// The payload a picosecond that a long flow gets alone on its path, under its cap.
-pub(super) fn lone_rate(world: &World, issuer: u32) -> f64 {
+fn lone_rate(world: &World, issuer: u32) -> f64 {
     const BYTES: u64 = 256 << 20;
     let transfer = Transfer { operation: Operation::Write, bytes: BYTES, message: MAX_MESSAGE, depth: 1 };
     BYTES as f64 / completion_time(world, issuer, transfer).0 as f64

@@ -68,6 +68,23 @@ impl WatchedFlow {
         (now.cut_at == before.cut_at).then(|| now.bytes.saturating_sub(before.bytes) as f64 / now.bytes as f64)
     }
 
+    /// The most payload a picosecond that its path and its cap allow.
+    pub fn ceiling(&self, world: &World) -> f64 {
+        let profile = world.connection(self.sender);
+        let rules = &profile.reliability;
+        let (payload, framing) = profile.tcp().map_or((rules.mtu, &rules.framing), |tcp| (tcp.mss, &tcp.framing));
+        let payload_share = f64::from(payload) / (f64::from(payload) + f64::from(framing.header + framing.gap));
+        let rates = world.path(self.sender).map(|(node, port)| world.port(node, port).rate.0 as f64);
+        // One that sprays may leave by every port of its host.
+        let paths = if profile.sprays() {
+            world.nodes[world.endpoints[self.sender as usize].host as usize].ports.len()
+        } else {
+            1
+        };
+        let of_path = paths as f64 * payload_share * rates.fold(f64::INFINITY, f64::min);
+        profile.max_rate.map_or(of_path, |cap| of_path.min(cap.0 as f64)) / 8e12
+    }
+
     pub fn moved_since<'w>(&self, engine: &mut impl Engine<'w>, world: &World) -> u64 {
         delivered(engine, world, self.sender) - self.moved
     }

@@ -103,6 +103,31 @@ impl Draw {
         }
     }
 
+    fn connection(&mut self, [from, to]: [&str; 2]) -> String {
+        let operation = self.pick(&["write", "send", "read"]);
+        let flow = format!("pattern = 'pairs', from = '{from}', to = '{to}', operation = '{operation}'");
+        let requests = format!("clients = '{to}', targets = '{from}', depth = {}", self.pick(&[1, 4]));
+        match self.random.random_range(0..5) {
+            0 | 1 => format!("{flow}, max_rate = {}", self.rate(0.1, 0.6)),
+            2 => format!("{flow}, message = '{}KiB', depth = {}", self.pick(&[1, 16, 256]), self.pick(&[1, 4])),
+            3 => format!("pattern = 'storage', protocol = 'nvme-of', {requests}, block_size = '32KiB'"),
+            _ => format!("pattern = 'rpc', {requests}, request = '256B', response = '8KiB'"),
+        }
+    }
+
+    fn mishap(&mut self) -> String {
+        let until = if self.random.random() { self.time(0.21, 0.23) } else { self.time(0.25, 0.5) };
+        let during = format!("at = {}, until = {until}", self.time(0.1, 0.2));
+        let host = self.pick(&["h0", "h2"]);
+        match self.random.random_range(0..5) {
+            0 => format!("kind = 'pause-storm', host = '{host}', {during}"),
+            1 => format!("kind = 'link-down', between = ['leaf1', 'h2'], {during}"),
+            2 => format!("kind = 'switch-down', switch = 'spine{}', {during}", self.pick(&[0, 1])),
+            3 => format!("kind = 'loss', from = 'h2', to = 'leaf1', probability = 1, {during}"),
+            _ => format!("kind = 'loss', between = ['leaf1', 'h2'], probability = {}", self.pick(&[1e-5, 1e-4, 1e-3])),
+        }
+    }
+
     fn fault(&mut self) -> Option<String> {
         let during = format!("at = {}, until = {}", self.time(0.15, 0.3), self.time(0.4, 0.75));
         Some(match self.random.random_range(0..8) {
@@ -132,6 +157,26 @@ pub fn contest(seed: u64, scale: Scale) -> String {
         text += &format!("[[traffic]]\nname = 't{nth}'\n{}\n", one_a_line(&draw.contestant()));
     }
     text
+}
+
+/// Two connections that hardly meet, of any kind and on any transport, through a fault that only their timers can mend.
+pub fn outage(seed: u64, scale: Scale) -> String {
+    let mut draw = Draw { random: stream(seed, 2, Purpose::Traffic), scale, hosts: 4 };
+    let transport = draw.pick(&["roce-v2", "roce-v2", "infiniband", "iwarp", "tcp", "uet"]);
+    let Scale { gbps, millis, .. } = scale;
+    let mut text = format!(
+        "seed = {seed}\nduration = '{millis}ms'\ntransport = '{transport}'\nnic.mtu = 4200\n\
+         topology = {{ kind = 'leaf-spine', leaves = 2, spines = 2, hosts_per_leaf = 2 }}\n\
+         links.host.rate = '{gbps}Gbps'\nlinks.fabric.rate = '{}Gbps'\n",
+        4 * gbps
+    );
+    if transport == "roce-v2" {
+        text += draw.pick(&["", "nic.adaptive_timeout = 'unlimited'\n", "pfc.watchdog.enabled = true\n"]);
+    }
+    for (nth, hosts) in [["h0", "h2"], draw.pick(&[["h1", "h3"], ["h3", "h1"]])].into_iter().enumerate() {
+        text += &format!("[[traffic]]\nname = 't{nth}'\n{}\n", one_a_line(&draw.connection(hosts)));
+    }
+    text + &format!("[[fault]]\n{}\n", one_a_line(&draw.mishap()))
 }
 
 /// Any kind of traffic, mostly at a load that the fabric can carry, and mostly with a fault.

@@ -35,12 +35,10 @@ fn slow_star(hosts: u32) -> Case {
     Case::star(hosts).set("links.host.rate=10Gbps duration=1s")
 }
 
-#[test]
-fn random_scenarios_hold_the_stated_errors() {
-    let scale = Scale { gbps: 10, most_leaves: 2, millis: 1200 };
+/// Returns how many runs' worth was skipped.
+fn hold_to_packets(scenarios: impl Iterator<Item = String>) -> f64 {
     let mut skipped = 0.0;
-    for seed in 0..12 {
-        let scenario = draw::scenario(seed, scale);
+    for scenario in scenarios {
         let found = draw::run(&scenario, "auto", 1).summary();
         if !found.method.skipped.is_empty() {
             let difference = Difference::of(&found, &draw::run(&scenario, "packets", 1).summary());
@@ -48,7 +46,25 @@ fn random_scenarios_hold_the_stated_errors() {
             skipped += 1.0 - found.method.packet_share;
         }
     }
-    assert!(skipped > 4.0, "only {skipped} runs' worth was skipped");
+    skipped
+}
+
+#[test]
+fn random_scenarios_hold_the_stated_errors() {
+    let scale = Scale { gbps: 10, most_leaves: 2, millis: 1200 };
+    assert!(hold_to_packets((0..12).map(|seed| draw::scenario(seed, scale))) > 4.0);
+}
+
+#[test]
+fn random_contests_hold_the_stated_errors() {
+    let scale = Scale { gbps: 10, most_leaves: 3, millis: 5000 };
+    assert!(hold_to_packets((0..8).map(|seed| draw::contest(seed, scale))) > 2.0);
+}
+
+#[test]
+fn random_outages_hold_the_stated_errors() {
+    let scale = Scale { gbps: 10, most_leaves: 2, millis: 2000 };
+    assert!(hold_to_packets((0..8).map(|seed| draw::outage(seed, scale))) > 3.0);
 }
 
 #[test]

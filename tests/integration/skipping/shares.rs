@@ -1,6 +1,5 @@
 //! Flows that compete for a link, whose shares of it move far more slowly than its sum.
 
-use super::draw::{self, Difference, Scale};
 use super::{agree, both};
 use crate::support::Case;
 
@@ -8,22 +7,6 @@ fn leaves(count: u32, hosts_per_leaf: u32, settings: &str) -> Case {
     Case::on(&format!("kind = 'leaf-spine', leaves = {count}, spines = 1, hosts_per_leaf = {hosts_per_leaf}"))
         .set("links.host.rate=25Gbps links.host.delay= links.fabric.rate=25Gbps switch.model= nic.model= nic.mtu=4200")
         .set(settings)
-}
-
-#[test]
-fn random_contests_hold_the_stated_errors() {
-    let scale = Scale { gbps: 10, most_leaves: 3, millis: 5000 };
-    let mut skipped = 0.0;
-    for seed in 0..8 {
-        let scenario = draw::contest(seed, scale);
-        let found = draw::run(&scenario, "auto", 1).summary();
-        if !found.method.skipped.is_empty() {
-            let difference = Difference::of(&found, &draw::run(&scenario, "packets", 1).summary());
-            assert!(difference.is_as_stated(), "{difference:?}\n{scenario}");
-            skipped += 1.0 - found.method.packet_share;
-        }
-    }
-    assert!(skipped > 2.0, "only {skipped} runs' worth was skipped");
 }
 
 /// It starts with half of each link, and has a quarter after half a second.

@@ -5,7 +5,7 @@ use statrs::statistics::Statistics;
 use super::{Doubt, Judge, OF_STATED_ERROR, require};
 use crate::engine::Engine;
 use crate::run::host_mut;
-use crate::skip::ramp::{Ramps, lone_rate};
+use crate::skip::ramp::Ramps;
 use crate::skip::trend::Trend;
 use crate::skip::watched::WatchedFlow;
 use crate::skip::window::goodput;
@@ -88,7 +88,7 @@ impl Judge<'_> {
             let gets_through = last_delivery.since(since) * 4 > self.rules.shortest_calm;
             if gets_through && (flow.moved_since(engine, world) > 0 || flow.has_resent_since(engine, world)) {
                 let profile = world.connection(flow.sender);
-                let bytes = lone_rate(world, flow.sender) * profile.reliability.ack_timeout.0 as f64;
+                let bytes = flow.ceiling(world) * profile.reliability.ack_timeout.0 as f64;
                 at_stake[usize::from(profile.traffic)] += bytes;
             }
         }
@@ -115,7 +115,7 @@ impl Judge<'_> {
                 let rates = window.series(|batch| batch.flows[nth]);
                 // A cut in the first batch shows there only in part.
                 let swing = 2.0 * (Statistics::max(rates.clone()) - Statistics::min(rates.clone()));
-                let to_gain = (lone_rate(self.world, flow.sender) - rates.mean()).max(0.0);
+                let to_gain = (flow.ceiling(self.world) - rates.mean()).max(0.0);
                 // How often it is cut is known to one part in the root of the count.
                 let error = swing.min(to_gain) / (cuts as f64).sqrt();
                 at_stake[usize::from(self.world.connection(flow.issuer).traffic)] += error;

@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use super::{Doubt, Judge, OF_STATED_ERROR, require};
 use crate::engine::Engine;
 use crate::probes::every_port;
-use crate::skip::ramp::lone_rate;
 use crate::skip::watched::WatchedFlow;
 use crate::units::Span;
 
@@ -92,7 +91,8 @@ impl Judge<'_> {
             });
             let has_rival = one.is_flow && met().any(|contest| contest.count > 1);
             let is_loose = meets_strangers || (has_rival && one.bottlenecks.len() > 1);
-            if !is_loose && !(has_rival && self.rules.waits_for_every_share) {
+            let counts = is_loose || (has_rival && self.rules.waits_for_every_share);
+            if !counts {
                 continue;
             }
             let stake = &mut stakes[one.traffic];
@@ -157,7 +157,7 @@ impl Judge<'_> {
             bottlenecks = vec![ANYWHERE; bottlenecks.len().max(1)];
         }
         bottlenecks.first()?;
-        let to_gain = lone_rate(world, flow.sender) - rate;
+        let to_gain = flow.ceiling(world) - rate;
         let is_erratic = profile.is_erratic();
         let traffic = profile.traffic.into();
         let is_held_back = to_gain > self.rules.goodput_error * rate;
