@@ -39,7 +39,7 @@ pub struct Skipping {
     pub shortest_congested: Span,
     /// Nor than this, if the shares of competing flows could move a traffic's goodput by more than its error.
     pub shortest_for_shares: Span,
-    /// Whether such a window is cheap enough to be taken for the sake of one flow.
+    /// Whether such a window is cheap enough to be taken for the sake of any one flow.
     pub waits_for_every_share: bool,
     /// The traffics whose flows or requests are samples of a load that goes on.
     pub loads: Vec<SampledLoad>,

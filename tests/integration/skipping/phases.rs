@@ -80,4 +80,6 @@ fn a_run_starts_again_if_a_jump_may_have_changed_which_connections_fail() {
 
     let says_so = |summary: Summary| summary.verdict.iter().any(|line| line.contains("partly chance"));
     assert!(says_so(case.set("engine=fast").summary()) && !says_so(found));
+    let [budgeted, _] = both(&case.set("most_packet_time=280ms")).map(|run| run.summary());
+    assert!(budgeted.simulated_us == 600_000.0 && says_so(budgeted));
 }

@@ -92,7 +92,7 @@ impl Run {
         Ok(setup)
     }
 
-    /// Random arrivals must be the same in both runs, or chance would pass for harm. They are if both jump alike.
+    /// Both runs must average random arrivals over the same stretches, or chance would pass for harm.
     fn skipping_of_baseline(&self, own: Option<Skipping>) -> Option<Skipping> {
         let cuts = &self.observations.cuts;
         let own = own.filter(|own| own.loads.is_empty() || !cuts.is_empty())?;

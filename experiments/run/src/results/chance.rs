@@ -48,7 +48,9 @@ impl Run {
     /// The same scenario with packets up to the last such moment, if there is one and that is cheap.
     pub(super) fn second_try(&self, source: &Source) -> Option<Model> {
         let was_stopped = matches!(self.observations.outcome, Outcome::Interrupted | Outcome::Overwhelmed);
-        if was_stopped || self.resolved.scenario.engine() != EngineKind::Auto {
+        // A second run would use up its packets sooner, and so end sooner.
+        let has_budget = self.resolved.most_packet_time().is_some();
+        if was_stopped || has_budget || self.resolved.scenario.engine() != EngineKind::Auto {
             return None;
         }
         let until = self.chance_of_failures().max(self.chance_of_shares())?;
