@@ -42,6 +42,15 @@ fn a_flow_that_joins_late_takes_its_share_slowly() {
     agree(&case, 0.0);
 }
 
+/// It crosses a full link, and starts a little short of its cap, but has nothing to lose there.
+#[test]
+fn a_small_capped_flow_calls_for_no_long_window() {
+    let case = leaves(2, 4, "congestion.algorithm=dcqcn duration=1s")
+        .pairs("large", "h0..h2", "h4..h6", "max_rate = '8Gbps'")
+        .pairs("small", "h3", "h7", "max_rate = '1Gbps'");
+    agree(&case, 0.85);
+}
+
 #[test]
 fn the_estimate_allows_for_the_time_that_shares_take() {
     let likely_share = |settings: &str, to: &str| {

@@ -133,10 +133,15 @@ impl Judge<'_> {
         // What a window misses of those flows' swings falls with the root of its length at the least, and counts in a
         // traffic's goodput by their share. That would allow the square of the share, so its root leaves a wide margin.
         let shortest = Span((self.rules.shortest_congested.0 as f64 * congested_share.sqrt()) as u64);
-        let shortest = shortest.max(self.shortest_for_shares(engine)?);
-        require(self.window_length() * 2 >= shortest, Doubt::Congested(shortest))?;
-        require(self.window_length() >= shortest, Doubt::Noisy)?;
+        self.lasts(shortest)?;
+        // A shorter window would take a flow that is only getting under way for one that is held back.
+        self.lasts(self.shortest_for_shares(engine)?)?;
         require(self.window_length().0 as f64 >= WAITS_OF_A_WINDOW * longest_wait, Doubt::Noisy)
+    }
+
+    fn lasts(&self, shortest: Span) -> Result<(), Doubt> {
+        require(self.window_length() * 2 >= shortest, Doubt::Congested(shortest))?;
+        require(self.window_length() >= shortest, Doubt::Noisy)
     }
 
     /// A connection has been silent for the whole window, and keeps its dates, or else is being answered.

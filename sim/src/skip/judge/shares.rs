@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use super::{Doubt, Judge, OF_STATED_ERROR, require};
 use crate::engine::Engine;
 use crate::probes::every_port;
+use crate::run::host_mut;
 use crate::skip::watched::WatchedFlow;
 use crate::units::Span;
 
@@ -16,6 +17,8 @@ use crate::units::Span;
 const OF_MOST_MARKS: f64 = 0.1;
 /// A controller that goes by delay or loss keeps its bottleneck busier than this.
 const BUSY: f64 = 0.85;
+/// A controller that allows so many times a flow's `max_rate` is not what holds it back.
+const WELL_ABOVE: f64 = 1.5;
 /// A share may yet drift by this much of itself. One with two bottlenecks has been seen to lose 45%.
 const MOST_DRIFT: f64 = 0.5;
 /// The swings of one share average out to the stated error over this many of the windows that show a drift.
@@ -146,6 +149,11 @@ impl Judge<'_> {
         let has_heard_of_marks = flow.cnps_since(engine, world) > 0;
         let heeds_more_than_marks = profile.feedback.is_some() || profile.tcp().is_some() || profile.uet().is_some();
         if rate == 0.0 || full.is_empty() || !(has_heard_of_marks || heeds_more_than_marks) {
+            return None;
+        }
+        let host = host_mut(engine, world.endpoints[flow.sender as usize].host);
+        let allowed = host.recovering_rate(flow.sender, self.window.watch().now);
+        if allowed.zip(profile.max_rate).is_some_and(|(allowed, cap)| allowed > WELL_ABOVE * cap.0 as f64) {
             return None;
         }
         let mut bottlenecks = Vec::from_iter(world.path(flow.sender).filter(|place| full.contains_key(place)));
