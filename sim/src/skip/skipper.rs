@@ -9,6 +9,7 @@ use super::window::{BATCHES, Window, changes, goodput};
 use super::{Cut, Skipping, Watch};
 use crate::engine::Engine;
 use crate::faults::Effect;
+use crate::link::LossPattern;
 use crate::nic::Sample;
 use crate::probes::{ActivityMeter, Sampler, every_port};
 use crate::run::hosts;
@@ -30,6 +31,8 @@ const FOR_EACH_READING: Span = Span::from_nanos(4);
 /// of those send nothing, and all are read several times over.
 const FOR_EACH_PILED_UP: Span = Span::from_nanos(128);
 const USUAL_PAIRS: usize = 256;
+/// After this long, the readings of hosts are a millisecond apart.
+const CLOSELY_READ: Span = Span::from_micros(64_000);
 
 /// A run between two events, with the probes that a jump must keep right.
 pub(crate) struct Stage<'a, 'w, E> {
@@ -95,6 +98,16 @@ fn duty_cycles(world: &World, date: Time) -> impl Iterator<Item = Span> {
         Effect::Stall(Some((_, period)), _) => Some(period),
         _ => None,
     })
+}
+
+/// Just after a fault begins, hosts are read so often that one lost frame can count as a hit. A jump would draw other
+/// losses than packets do, so this gives the date until which none is made.
+fn end_of_first_losses(world: &World, date: Time) -> Option<Time> {
+    let losses = world.nodes.iter().flat_map(|node| &node.ports).flat_map(|port| &port.losses);
+    let of_faults =
+        losses.filter(|loss| loss.pattern != LossPattern::Down && world.faults.changes.contains(&loss.from));
+    let ends = of_faults.filter(|loss| loss.from <= date).map(|loss| loss.until.min(loss.from + CLOSELY_READ));
+    ends.max().filter(|end| *end > date)
 }
 
 impl Skipper {
@@ -208,6 +221,8 @@ impl Skipper {
             if self.due > now {
                 return;
             }
+        } else if let Some(until) = end_of_first_losses(stage.world, now + self.skipped) {
+            return self.sleep(now, until - self.skipped, changes(stage.engine, stage.world));
         } else {
             let change = self.next_change(stage.engine, stage.world, Watch { since: Time::ZERO, now });
             let cycle = self.cycle(stage.world, now);
