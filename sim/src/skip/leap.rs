@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::ramp::Ramps;
-use super::skipper::{MARGIN_IS_ONE_IN, Stage};
+use super::skipper::Stage;
 use super::totals::Gains;
 use super::watched::{WatchedFlow, delivered};
 use super::window::{DROPS, LINK_LOSSES, Window};
@@ -67,8 +67,9 @@ pub(super) fn room<'w>(engine: &mut impl Engine<'w>, world: &World, window: &Win
     }
     if counts_down_to_losses(window) {
         let windows = every_port(world).map(|(id, port)| engine.node(id).link(port).windows_to_next_loss());
-        // A jump mostly lands between two messages. It stops short at random, or only first packets would be lost.
-        let short_by = scramble(window.since.0) as f64 / u64::MAX as f64 / MARGIN_IS_ONE_IN as f64;
+        // A jump mostly lands between two messages. It stops short by a random part of a window, or mostly first
+        // packets would be lost.
+        let short_by = scramble(window.since.0) as f64 / u64::MAX as f64;
         room = room.min((windows.fold(f64::INFINITY, f64::min) - short_by) * window.watch().length().0 as f64);
     }
     Span(room as u64)

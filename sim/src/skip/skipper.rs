@@ -17,7 +17,7 @@ use crate::setup::{Limits, World};
 use crate::units::{Span, Time};
 
 /// A jump ends this share of its window before the next change. The packets in between audit it.
-pub(super) const MARGIN_IS_ONE_IN: u64 = 8;
+const MARGIN_IS_ONE_IN: u64 = 8;
 /// It is longer than the slice of arrivals that has been drawn already, and than most round trips.
 const SHORTEST_MARGIN: Span = Span::from_micros(250);
 /// A window that has seen too little is tried again after so many more batches.
