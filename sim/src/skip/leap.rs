@@ -32,6 +32,11 @@ pub(super) fn counts_down_to_losses(window: &Window) -> bool {
     window.mean(|batch| batch.counts[LINK_LOSSES]) == 0.0
 }
 
+/// How many windows like the last would pass before any link loses a frame.
+pub(super) fn windows_to_next_loss<'w>(engine: &impl Engine<'w>, world: &World) -> f64 {
+    every_port(world).map(|(id, port)| engine.node(id).link(port).windows_to_next_loss()).fold(f64::INFINITY, f64::min)
+}
+
 /// A sender of TCP cannot tell a delayed ACK, which moves with a jump, from a loss, whose timer must keep its date. So no
 /// jump is made while one counts as silent and is owed an ACK, or waits for the ACK of a lone segment that never arrived.
 fn delayed_acks_mislead<'w>(engine: &mut impl Engine<'w>, world: &World, watch: Watch) -> bool {
@@ -66,11 +71,10 @@ pub(super) fn room<'w>(engine: &mut impl Engine<'w>, world: &World, window: &Win
         }
     }
     if counts_down_to_losses(window) {
-        let windows = every_port(world).map(|(id, port)| engine.node(id).link(port).windows_to_next_loss());
         // A jump mostly lands between two messages. It stops short by a random part of a window, or mostly first
         // packets would be lost.
         let short_by = scramble(window.since.0) as f64 / u64::MAX as f64;
-        room = room.min((windows.fold(f64::INFINITY, f64::min) - short_by) * window.watch().length().0 as f64);
+        room = room.min((windows_to_next_loss(engine, world) - short_by) * window.watch().length().0 as f64);
     }
     Span(room as u64)
 }

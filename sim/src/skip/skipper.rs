@@ -377,7 +377,9 @@ impl Skipper {
         self.skipped += cut.length;
         self.cuts.push(cut);
         self.width = self.narrowest;
-        self.due = now + margin(cut.window);
+        // The loss that a jump stopped short of must not spoil the next window.
+        let until_loss = if leap::windows_to_next_loss(engine, world) <= 1.0 { cut.window } else { Span::ZERO };
+        self.due = now + margin(cut.window) + until_loss;
         self.phase = Phase::Auditing { since: now, delivered: goodput(engine, world).iter().sum(), expected };
     }
 }
