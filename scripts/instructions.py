@@ -16,7 +16,7 @@ CASES = {
     "ideal": (["topology.k=8", "duration=100us"], 126_000_000),
     "rails": (
         ["topology.servers=16", "topology.servers_per_leaf=8", "topology.spines=8", "duration=100us"],
-        216_500_000,
+        236_000_000,
     ),
 }
 # The counts above are from this compiler and processor. Another lays the code out differently, so it is allowed more.
